@@ -1,0 +1,98 @@
+//! The one error type. Its kind becomes a C result code and a Python exception class.
+
+use std::fmt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+/// The result of any call that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, in terms that a caller can act on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The request is mistaken. Nothing was done.
+    InvalidArgument,
+    /// A file or value that the caller supplied has content that cannot be used.
+    InvalidData,
+    /// The thing that was named does not exist.
+    NotFound,
+    /// A rule forbids the request.
+    Refused,
+    /// The request does not fit the present state, such as an edit whose anchor is gone.
+    Conflict,
+    /// A wait ran out. Trying again may work.
+    Timeout,
+    /// The caller asked to stop. What was committed stays.
+    Cancelled,
+    /// The file is not a book, or is one from a newer release. It was left untouched.
+    UnsupportedBook,
+    /// The operating system reported a failure.
+    Io,
+    /// SQLite reported a failure.
+    Database,
+}
+
+/// A failure: a stable [`ErrorKind`] and a sentence that names the cause.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(Box<(ErrorKind, String)>);
+
+impl Error {
+    /// Makes an error of the given kind.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new((kind, message.into())))
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.0
+    }
+
+    pub(crate) fn argument(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidArgument, message)
+    }
+
+    pub(crate) fn data(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidData, message)
+    }
+
+    pub(crate) fn not_found(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::NotFound, message)
+    }
+
+    pub(crate) fn io(path: &Path, cause: std::io::Error) -> Self {
+        let kind = match cause.kind() {
+            std::io::ErrorKind::NotFound => ErrorKind::NotFound,
+            _ => ErrorKind::Io,
+        };
+        Self::new(kind, cause.to_string()).context(path.display())
+    }
+
+    /// Puts the file or step that failed in front of the message.
+    pub(crate) fn context(self, place: impl fmt::Display) -> Self {
+        Self::new(self.kind(), format!("{place}: {self}"))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.1)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<rusqlite::Error> for Error {
+    fn from(cause: rusqlite::Error) -> Self {
+        use rusqlite::ErrorCode::{DatabaseBusy, DiskFull, NotADatabase, ReadOnly};
+        let kind = match cause.sqlite_error_code() {
+            Some(DatabaseBusy) => ErrorKind::Timeout,
+            Some(NotADatabase) => ErrorKind::UnsupportedBook,
+            Some(DiskFull | ReadOnly) => ErrorKind::Io,
+            _ => ErrorKind::Database,
+        };
+        Self::new(kind, cause.to_string())
+    }
+}
