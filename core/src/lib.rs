@@ -3,5 +3,6 @@
 #![cfg_attr(not(test), warn(clippy::unwrap_used))]
 
 mod error;
+pub mod guard;
 
 pub use error::{Error, ErrorKind, Result};

@@ -1,0 +1,265 @@
+//! Keeps what is usable in a settings file, so that a bad value never stops a host from starting.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::{
+    DeviceSettings, EmulatorSettings, MAX_TASK_CONCURRENCY, NgrokSettings, PhysicalDeviceSettings,
+    RemoteSettings, Settings, WriteMode, credentials,
+};
+use crate::guard::{
+    Device, Environment, remote_server_refusal, segment_refusal, workspace_refusal,
+};
+use crate::{Error, Result};
+
+/// How much a [`Warning`] matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    /// A value was unusable, so its default applies.
+    Notice,
+    /// A credential is in the file. Show this one.
+    Grave,
+}
+
+/// Something that was left out of the settings. It never repeats the value.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Warning {
+    /// How much it matters.
+    pub severity: Severity,
+    /// Where it was, such as `environments[0].token`.
+    pub field: String,
+    /// What to tell a person.
+    pub message: String,
+}
+
+/// The usable settings, and what was left out of them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct ValidatedSettings {
+    /// What was usable.
+    pub settings: Settings,
+    /// Grave ones first.
+    pub warnings: Vec<Warning>,
+}
+
+/// Reads the text of a settings file and validates it. A blank file says nothing.
+///
+/// # Errors
+///
+/// `InvalidData`, with the line and column, if the text is not JSON.
+///
+/// ```
+/// use tallybook::guard::{Severity, parse_settings};
+///
+/// let checked = parse_settings(r#"{"task_concurrency": 0, "api_key": "hunter2"}"#)?;
+/// assert_eq!(checked.settings.task_concurrency, Some(0));
+/// assert_eq!(checked.warnings[0].severity, Severity::Grave);
+/// # Ok::<(), tallybook::Error>(())
+/// ```
+pub fn parse_settings(text: &str) -> Result<ValidatedSettings> {
+    let text = text.trim_start_matches('\u{feff}');
+    if text.trim().is_empty() {
+        return Ok(ValidatedSettings::default());
+    }
+    serde_json::from_str(text)
+        .map(validate_settings)
+        .map_err(|cause| Error::data(format!("the settings are not JSON: {cause}")))
+}
+
+/// Keeps what is usable in `raw`.
+///
+/// A malformed environment is dropped silently, any other bad value with a notice, and a
+/// credential with a grave warning.
+pub fn validate_settings(mut raw: Value) -> ValidatedSettings {
+    let mut warnings = Vec::new();
+    credentials::remove(&mut raw, "", &mut warnings);
+    let settings = read_object(raw, String::new(), &mut warnings, settings).unwrap_or_default();
+    ValidatedSettings { settings, warnings }
+}
+
+fn settings(fields: &mut Fields<'_>) -> Settings {
+    Settings {
+        environments: environments(fields),
+        workspace: fields.take_if("workspace", "a folder's full path", |path: &String| {
+            workspace_refusal(path).is_none()
+        }),
+        devices: fields.object("devices", devices),
+        task_concurrency: fields.whole_number("task_concurrency", 0, MAX_TASK_CONCURRENCY),
+        debug: fields.flag("debug").filter(|on| !on),
+        write_mode: (fields.take("write_mode", "\"supervised\" or \"autonomous\""))
+            .filter(|mode| *mode != WriteMode::Supervised),
+        opencode_model: fields.text("opencode_model"),
+        remote: fields.object("remote", remote),
+        default_device: fields.take_if("default_device", "a device's kind and id", |d: &Device| {
+            !d.id.trim().is_empty()
+        }),
+    }
+}
+
+fn environments(fields: &mut Fields<'_>) -> Vec<Environment> {
+    let items: Vec<Value> = fields.take("environments", "a list").unwrap_or_default();
+    let mut ids = HashSet::new();
+    let mut kept = Vec::new();
+    for (index, item) in items.into_iter().enumerate() {
+        let mut warnings = Vec::new();
+        let found = read_object(item, format!("environments[{index}]"), &mut warnings, environment);
+        // A second entry with one id would share the first one's folder and credentials.
+        if let Some(found) = found.flatten().filter(|found| ids.insert(found.id.clone())) {
+            kept.push(found);
+            fields.warnings.append(&mut warnings);
+        }
+    }
+    kept
+}
+
+fn environment(fields: &mut Fields<'_>) -> Option<Environment> {
+    Some(Environment {
+        id: fields.text("id").filter(|id| segment_refusal(id, "id").is_none())?,
+        name: fields.text("name")?,
+        url: fields.text("url")?,
+        scopes: fields.take("scopes", "a list of texts"),
+        projects: fields.take("projects", "a list of texts"),
+        pinned: fields.take("pinned", "a list of texts"),
+    })
+}
+
+fn devices(fields: &mut Fields<'_>) -> DeviceSettings {
+    DeviceSettings {
+        android: fields.flag("android"),
+        android_emulator: fields.flag("android_emulator"),
+        ios: fields.flag("ios"),
+        ios_simulator: fields.flag("ios_simulator"),
+        adb_path: fields.text("adb_path"),
+        emulator_path: fields.text("emulator_path"),
+        emulators: fields.entries("emulators", |fields| {
+            let copied_from = fields.text("copied_from");
+            EmulatorSettings {
+                port: fields.whole_number("port", 1, u16::MAX),
+                headless: fields.flag("headless") == Some(true),
+                cloned: fields.flag("cloned") == Some(true) && copied_from.is_some(),
+                copied_from,
+            }
+        }),
+        physical: fields.entries("physical", |fields| PhysicalDeviceSettings {
+            port: fields.whole_number("port", 1, u16::MAX),
+        }),
+    }
+}
+
+fn remote(fields: &mut Fields<'_>) -> RemoteSettings {
+    RemoteSettings {
+        enabled: fields.flag("enabled"),
+        server: fields.take_if("server", "wss://, or ws:// on this machine", |server: &String| {
+            remote_server_refusal(server).is_none()
+        }),
+        via: fields.take("via", "\"server\" or \"ngrok\""),
+        ngrok: fields.object("ngrok", |fields| NgrokSettings { domain: fields.text("domain") }),
+    }
+}
+
+/// The path of a field, for a warning. A name that could itself be a pasted secret is hidden.
+pub(super) fn child(parent: &str, name: &str) -> String {
+    let ordinary = name.len() <= 32
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+        && name.split(['_', '-']).all(|word| word.len() <= 16);
+    let name = if ordinary { name } else { "…" };
+    if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") }
+}
+
+fn notice(field: String, fault: &str) -> Warning {
+    let message = match field.as_str() {
+        "" => format!("The settings were ignored: the file {fault}."),
+        _ => format!("`{field}` was ignored: it {fault}."),
+    };
+    Warning { severity: Severity::Notice, field, message }
+}
+
+fn read_object<T>(
+    value: Value,
+    path: String,
+    warnings: &mut Vec<Warning>,
+    read: impl FnOnce(&mut Fields<'_>) -> T,
+) -> Option<T> {
+    let Value::Object(unread) = value else {
+        warnings.push(notice(path, "must be an object"));
+        return None;
+    };
+    let mut fields = Fields { unread, path, warnings };
+    let result = read(&mut fields);
+    for name in fields.unread.keys() {
+        fields.warnings.push(notice(child(&fields.path, name), "is not a known setting"));
+    }
+    Some(result)
+}
+
+/// One JSON object, from which each field is taken in turn. `null` counts as absent.
+struct Fields<'a> {
+    unread: Map<String, Value>,
+    path: String,
+    warnings: &'a mut Vec<Warning>,
+}
+
+impl Fields<'_> {
+    fn raw(&mut self, name: &str) -> Option<Value> {
+        self.unread.remove(name).filter(|value| !value.is_null())
+    }
+
+    fn take_if<T: DeserializeOwned>(
+        &mut self,
+        name: &str,
+        expected: &str,
+        usable: impl FnOnce(&T) -> bool,
+    ) -> Option<T> {
+        // Serde's own message would quote the value.
+        let value = serde_json::from_value(self.raw(name)?).ok().filter(usable);
+        if value.is_none() {
+            self.warnings.push(notice(child(&self.path, name), &format!("must be {expected}")));
+        }
+        value
+    }
+
+    fn take<T: DeserializeOwned>(&mut self, name: &str, expected: &str) -> Option<T> {
+        self.take_if(name, expected, |_| true)
+    }
+
+    fn flag(&mut self, name: &str) -> Option<bool> {
+        self.take(name, "true or false")
+    }
+
+    fn text(&mut self, name: &str) -> Option<String> {
+        self.take_if(name, "text that is not blank", |text: &String| !text.trim().is_empty())
+    }
+
+    /// JSON has one kind of number, so `2.0` is as good as `2`.
+    fn whole_number<T: Into<f64> + TryFrom<u32>>(
+        &mut self,
+        name: &str,
+        min: T,
+        max: T,
+    ) -> Option<T> {
+        let (min, max) = (min.into(), max.into());
+        let expected = format!("a whole number from {min} to {max}");
+        let number =
+            self.take_if(name, &expected, |n: &f64| n.fract() == 0.0 && (min..=max).contains(n))?;
+        T::try_from(number as u32).ok()
+    }
+
+    fn object<T>(&mut self, name: &str, read: impl FnOnce(&mut Fields<'_>) -> T) -> Option<T> {
+        read_object(self.raw(name)?, child(&self.path, name), self.warnings, read)
+    }
+
+    fn entries<T>(
+        &mut self,
+        name: &str,
+        read: impl Fn(&mut Fields<'_>) -> T,
+    ) -> Option<BTreeMap<String, T>> {
+        self.object(name, |entries| {
+            let names: Vec<_> = entries.unread.keys().cloned().collect();
+            let read_entry = |name: String| entries.object(&name, &read).map(|entry| (name, entry));
+            names.into_iter().filter_map(read_entry).collect()
+        })
+    }
+}
