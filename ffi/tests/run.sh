@@ -1,12 +1,16 @@
 #!/bin/sh
 # Builds the library, then builds and runs every C test in this folder.
-# Arguments go in front of each test: ffi/tests/run.sh valgrind -q --leak-check=full --error-exitcode=1
+# With --valgrind, a memory error or leak fails the test.
 set -eu
 cd "$(dirname "$0")/../.."
 cargo build -p tallybook-ffi
 lib=$(cd "${CARGO_TARGET_DIR:-target}/debug" && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+runner=
+if [ "${1:-}" = --valgrind ]; then
+    runner="valgrind -q --leak-check=full --error-exitcode=1 --suppressions=ffi/tests/valgrind.supp"
+fi
 strict="-Wall -Wextra -Werror -pedantic -Iffi/include"
 
 ${CXX:-c++} -std=c++17 $strict -fsyntax-only -x c++ ffi/include/tallybook.h
@@ -16,7 +20,7 @@ for source in ffi/tests/*.c; do
         -L"$lib" -Wl,-rpath,"$lib" -ltallybook -pthread
     # Each test runs from the repository's root, with an empty folder as its home and its argument.
     mkdir "$scratch/$name.home"
-    HOME="$scratch/$name.home" "$@" "$scratch/$name" "$scratch/$name.home"
+    HOME="$scratch/$name.home" $runner "$scratch/$name" "$scratch/$name.home"
     echo "ok $name"
 done
 

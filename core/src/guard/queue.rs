@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
@@ -14,18 +14,6 @@ use crate::{Error, ErrorKind, Result};
 const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 type Lines = Mutex<HashMap<Arc<str>, Line>>;
-
-/// Std's own id costs an allocation that a C program's main thread never frees.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct ThreadId(u64);
-
-impl ThreadId {
-    fn current() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        thread_local!(static OWN: u64 = NEXT.fetch_add(1, Ordering::Relaxed));
-        Self(OWN.with(|id| *id))
-    }
-}
 
 #[derive(Debug)]
 struct Line {
@@ -92,7 +80,7 @@ impl WriteQueue {
     ///
     /// `Conflict` if this thread already holds the key, and `Timeout` or `Cancelled` as `wait` says.
     pub fn acquire(&self, key: &str, wait: Wait<'_>) -> Result<Turn> {
-        let thread = ThreadId::current();
+        let thread = thread::current().id();
         let key = Arc::<str>::from(key);
         let signal = match self.lines.lock().entry(Arc::clone(&key)) {
             Entry::Vacant(free) => {

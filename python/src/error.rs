@@ -1,0 +1,67 @@
+//! The one place where an error's kind becomes a class of `tallybook.errors`.
+
+use pyo3::prelude::*;
+use tallybook::guard::Refusal;
+use tallybook::{Error, ErrorKind};
+
+/// Lets `?` take the core's errors and Python's alike.
+pub(crate) enum Failure {
+    Core(Error),
+    Refused(Refusal),
+    Python(PyErr),
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Failure>;
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Core(error)
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<PyErr> for Failure {
+    fn from(error: PyErr) -> Self {
+        Self::Python(error)
+    }
+}
+
+fn class_name(kind: ErrorKind) -> &'static str {
+    match kind {
+        ErrorKind::InvalidArgument => "InvalidArgumentError",
+        ErrorKind::InvalidData => "InvalidDataError",
+        ErrorKind::NotFound => "NotFoundError",
+        ErrorKind::Refused => "RefusedError",
+        ErrorKind::Conflict => "ConflictError",
+        ErrorKind::Timeout => "WaitTimeoutError",
+        ErrorKind::Cancelled => "CancelledError",
+        ErrorKind::UnsupportedBook => "UnsupportedBookError",
+        ErrorKind::Io => "FileError",
+        ErrorKind::Database => "DatabaseError",
+        _ => "Error",
+    }
+}
+
+impl From<Failure> for PyErr {
+    fn from(failure: Failure) -> Self {
+        let (code, error) = match failure {
+            Failure::Python(error) => return error,
+            Failure::Core(error) => (None, error),
+            Failure::Refused(refusal) => (Some(refusal.code.as_str()), refusal.into()),
+        };
+        Python::attach(|py| {
+            let class = py.import("tallybook.errors")?.getattr(class_name(error.kind()))?;
+            let exception = class.call1((error.to_string(),))?;
+            if let Some(code) = code {
+                exception.setattr("code", code)?;
+            }
+            Ok(Self::from_value(exception))
+        })
+        .unwrap_or_else(|error| error)
+    }
+}

@@ -1,0 +1,56 @@
+"""Imports coding agents' logs into one SQLite file and keeps an exact cost ledger."""
+
+from tallybook.errors import (
+    CancelledError,
+    ConflictError,
+    DatabaseError,
+    Error,
+    FileError,
+    InvalidArgumentError,
+    InvalidDataError,
+    NotFoundError,
+    RefusedError,
+    UnsupportedBookError,
+    WaitTimeoutError,
+)
+
+__all__ = [
+    "CancelledError",
+    "ConflictError",
+    "DatabaseError",
+    "Error",
+    "FileError",
+    "InvalidArgumentError",
+    "InvalidDataError",
+    "NotFoundError",
+    "RefusedError",
+    "UnsupportedBookError",
+    "WaitTimeoutError",
+    "__version__",
+    "guard",
+]
+
+# The module that each name comes from. They load on first use, which keeps this import quick.
+_LAZY = {
+    "__version__": "_native",
+    "guard": "guard",
+}
+
+# Importing `typing` for its flag would cost more than the rest of this file.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tallybook import guard
+    from tallybook._native import __version__
+else:
+
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        if name not in _LAZY:
+            raise AttributeError(f"module 'tallybook' has no attribute {name!r}")
+        module = import_module(f"tallybook.{_LAZY[name]}")
+        globals()[name] = module if name == _LAZY[name] else getattr(module, name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__
