@@ -1,0 +1,65 @@
+//! Moments as people type them, and as books store them (milliseconds since 1970, UTC).
+
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp, ZonedDateTime};
+
+use crate::{Environment, Error, Result};
+
+/// The last millisecond of the year 9998. A later time in a log is damage.
+pub(crate) const LATEST_MS: i64 = 253_370_764_799_999;
+
+/// A stored time as a timestamp.
+pub(crate) fn timestamp(ms: i64) -> Timestamp {
+    Timestamp::from_millisecond(ms).unwrap_or_default()
+}
+
+/// The IANA zone called `name`, or the environment's own.
+pub(crate) fn zone(name: Option<&str>, environment: &Environment) -> Result<TimeZone> {
+    let Some(name) = name else { return Ok(environment.time_zone.clone()) };
+    TimeZone::get(name).map_err(|_| {
+        Error::argument(format!(
+            "unknown time zone {name:?}: use an IANA name such as Europe/Madrid"
+        ))
+    })
+}
+
+/// Reads `2026-06-01`, `20260601`, `2026/06/01`, a date and time, `today`, or an age such as `2w` or `36h`.
+pub(crate) fn moment(text: &str, now: &ZonedDateTime) -> Result<ZonedDateTime> {
+    let text = text.trim();
+    let zone = now.time_zone().clone();
+    let read = if text.eq_ignore_ascii_case("today") {
+        now.start_of_day()
+    } else if text.eq_ignore_ascii_case("yesterday") {
+        now.yesterday().and_then(|day| day.start_of_day())
+    } else if let Ok(instant) = text.parse::<Timestamp>() {
+        Ok(instant.to_zoned_datetime(zone))
+    } else if let Ok(civil) = text.replace('/', "-").parse::<DateTime>() {
+        civil.to_zoned_datetime(zone)
+    } else {
+        text.to_ascii_lowercase().parse::<Span>().and_then(|age| now.checked_sub(age.abs()))
+    };
+    read.map_err(|_| {
+        Error::argument(format!(
+            "{text:?} is neither a date such as 2026-06-01 nor an age such as 2w"
+        ))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dates_and_ages_are_read_in_the_given_zone() {
+        let now: ZonedDateTime = "2026-06-15T12:00[Europe/Madrid]".parse().unwrap();
+        let read = |text| moment(text, &now).map(|moment| moment.timestamp().to_string());
+        for spelling in ["2026-06-01", "20260601", " 2026/06/01 "] {
+            assert_eq!(read(spelling).unwrap(), "2026-05-31T22:00:00Z");
+        }
+        assert_eq!(read("2w").unwrap(), "2026-06-01T10:00:00Z");
+        assert_eq!(read("36H").unwrap(), "2026-06-13T22:00:00Z");
+        assert_eq!(read("Today").unwrap(), "2026-06-14T22:00:00Z");
+        assert!(read("01/02/2026").unwrap_err().to_string().contains("01/02/2026"));
+    }
+}

@@ -1,0 +1,187 @@
+//! A borrowed, forgiving view of a log record.
+//!
+//! Harnesses change their formats without notice, so no shape is an error here: a missing or mistyped field reads as
+//! absent, and costs nothing beside it. Most bytes of a log are strings that nobody asks for, and those are never decoded.
+//! Files that people write (prices, settings) go through `serde_json`, which is strict.
+
+mod scan;
+mod unescape;
+
+use std::borrow::Cow;
+
+use jiff::Timestamp;
+
+pub(crate) use scan::{Flaw, Parser, without_bom};
+use scan::{Kind, Node};
+
+use crate::dates::LATEST_MS;
+
+/// One value of a parsed document, or the absence of one.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Json<'a> {
+    text: &'a [u8],
+    /// This value and its descendants. Empty when absent.
+    nodes: &'a [Node],
+}
+
+impl<'a> Json<'a> {
+    /// An object's field.
+    #[inline]
+    pub fn get(self, name: &str) -> Self {
+        self.fields().find(|(key, _)| key.is(name)).map(|(_, value)| value).unwrap_or_default()
+    }
+
+    /// Several fields of an object, in one walk over it.
+    #[inline]
+    pub fn pick<const N: usize>(self, names: [&str; N]) -> [Self; N] {
+        let mut values = [Self::default(); N];
+        for (key, value) in self.fields() {
+            let key = key.bytes();
+            if let Some(index) = names.iter().position(|name| name.as_bytes() == &*key) {
+                values[index] = value;
+            }
+        }
+        values
+    }
+
+    /// An object's keys and values.
+    #[inline]
+    pub fn fields(self) -> impl Iterator<Item = (Self, Self)> {
+        let mut children = self.children(Kind::Object);
+        std::iter::from_fn(move || Some((children.next()?, children.next()?)))
+    }
+
+    /// An array's items.
+    #[inline]
+    pub fn items(self) -> impl Iterator<Item = Self> {
+        self.children(Kind::Array)
+    }
+
+    /// An array's items, or the value alone if it is no array.
+    pub fn one_or_many(self) -> impl Iterator<Item = Self> {
+        self.items().chain((self.exists() && self.kind() != Some(Kind::Array)).then_some(self))
+    }
+
+    /// This value if it exists, else the other.
+    pub fn or(self, other: Self) -> Self {
+        if self.exists() { self } else { other }
+    }
+
+    /// Whether the value is present and not `null`.
+    #[inline]
+    pub fn exists(self) -> bool {
+        !matches!(self.raw().first(), None | Some(b'n'))
+    }
+
+    pub fn is_object(self) -> bool {
+        self.kind() == Some(Kind::Object)
+    }
+
+    pub fn is_string(self) -> bool {
+        matches!(self.kind(), Some(Kind::Plain | Kind::Escaped))
+    }
+
+    pub fn is_true(self) -> bool {
+        self.raw() == b"true"
+    }
+
+    /// Whether the value is this string.
+    #[inline]
+    pub fn is(self, text: &str) -> bool {
+        *self.bytes() == *text.as_bytes()
+    }
+
+    /// The value's JSON as written.
+    #[inline]
+    pub fn raw(self) -> &'a [u8] {
+        self.nodes.first().map_or(&[], |node| &self.text[node.start as usize..node.end as usize])
+    }
+
+    /// A string's text, not checked to be UTF-8. Empty for anything else.
+    #[inline]
+    pub fn bytes(self) -> Cow<'a, [u8]> {
+        let inside = self.inside();
+        if self.kind() == Some(Kind::Plain) || memchr::memchr(b'\\', inside).is_none() {
+            return Cow::Borrowed(inside);
+        }
+        let mut text = Vec::new();
+        unescape::unescape(inside, &mut text);
+        Cow::Owned(text)
+    }
+
+    /// Appends a string's text, or any other value's JSON.
+    pub fn append_to(self, out: &mut Vec<u8>) {
+        if self.is_string() {
+            unescape::unescape(self.inside(), out);
+        } else if self.exists() {
+            out.extend_from_slice(self.raw());
+        }
+    }
+
+    /// A string's text. Empty for anything else.
+    pub fn text(self) -> Cow<'a, str> {
+        match self.bytes() {
+            Cow::Borrowed(bytes) => {
+                str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+            }
+            Cow::Owned(bytes) => String::from_utf8(bytes)
+                .unwrap_or_else(|damaged| String::from_utf8_lossy(damaged.as_bytes()).into_owned())
+                .into(),
+        }
+    }
+
+    /// A string's text, unless it is empty.
+    pub fn string(self) -> Option<String> {
+        Some(self.text()).filter(|text| !text.is_empty()).map(Cow::into_owned)
+    }
+
+    /// A whole number, also when written as `12.0` or `"12"`. One too large saturates.
+    pub fn integer(self) -> Option<i64> {
+        let digits =
+            str::from_utf8(if self.is_string() { self.inside() } else { self.raw() }).ok()?;
+        digits.parse().ok().or_else(|| digits.parse::<f64>().ok().map(|number| number as i64))
+    }
+
+    /// A count. Anything absent or negative is zero.
+    pub fn count(self) -> u64 {
+        self.integer().map_or(0, |number| number.max(0) as u64)
+    }
+
+    /// An RFC 3339 time, or a number of milliseconds, as milliseconds since 1970.
+    pub fn time(self) -> Option<i64> {
+        let ms = match self.is_string() {
+            true => self.text().parse::<Timestamp>().ok()?.as_millisecond(),
+            false => self.integer()?,
+        };
+        (0..=LATEST_MS).contains(&ms).then_some(ms)
+    }
+
+    #[inline]
+    fn kind(self) -> Option<Kind> {
+        self.nodes.first().map(|node| node.kind)
+    }
+
+    /// What stands between a string's quotes.
+    #[inline]
+    fn inside(self) -> &'a [u8] {
+        match self.nodes.first() {
+            Some(node) if self.is_string() => {
+                &self.text[node.start as usize + 1..node.end as usize - 1]
+            }
+            _ => &[],
+        }
+    }
+
+    #[inline]
+    fn children(self, of: Kind) -> impl Iterator<Item = Self> {
+        let mut rest = if self.kind() == Some(of) { &self.nodes[1..] } else { &[] };
+        std::iter::from_fn(move || {
+            let nodes;
+            (nodes, rest) = rest.split_at(rest.first()?.size as usize);
+            Some(Self { text: self.text, nodes })
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,54 @@
+//! What an import had to pass over.
+
+use std::fmt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+/// How much a [`Problem`] cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProblemKind {
+    /// One line, record or attachment was skipped, and the rest of the file was read.
+    Damaged,
+    /// A file or folder could not be read to its end. The next run tries it again.
+    Unreadable,
+}
+
+/// A line or file that could not be used. It stops nothing else.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// How much was lost.
+    pub kind: ProblemKind,
+    /// The file or folder.
+    pub path: String,
+    /// The line, counted from 1, where the file has lines.
+    pub line: Option<u64>,
+    /// The cause.
+    pub message: String,
+}
+
+impl Problem {
+    pub(crate) fn damaged(path: &Path, line: Option<u64>, cause: impl fmt::Display) -> Self {
+        Self {
+            kind: ProblemKind::Damaged,
+            path: path.display().to_string(),
+            line,
+            message: cause.to_string(),
+        }
+    }
+
+    pub(crate) fn unreadable(path: &Path, cause: impl fmt::Display) -> Self {
+        Self { kind: ProblemKind::Unreadable, ..Self::damaged(path, None, cause) }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}:{line}: {}", self.path, self.message),
+            None => write!(f, "{}: {}", self.path, self.message),
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! Messages, tool calls and images from the blocks of a record.
+
+use std::path::{Path, PathBuf};
+
+use super::user_text::{self, Piece, inside};
+use crate::json::Json;
+use crate::key::Key;
+use crate::sources::record::{Attachment, Message, Role, ToolCall, ToolResult};
+use crate::sources::sink::{MAX_TOOL_BODY, Sink};
+use crate::sources::{files, looks_unique, markdown};
+
+/// A record that may say something.
+pub(super) struct Turn<'a> {
+    pub key: Key,
+    pub time: Option<i64>,
+    pub record: Json<'a>,
+}
+
+pub(super) fn assistant(turn: &Turn<'_>, message: Json<'_>, out: &mut Sink<'_>) {
+    let [content, model] = message.pick(["content", "model"]);
+    let role = if model.is("<synthetic>") { Role::Harness } else { Role::Assistant };
+    let mut said = Message { key: turn.key, role, time: turn.time, ..Message::default() };
+    for block in content.one_or_many() {
+        markdown::append(&mut said.body, &text_of(block).text());
+        said.attachments.extend(attachment(block, out));
+    }
+    out.message(said);
+    for block in content.items() {
+        let [kind, id, name, input] = block.pick(["type", "id", "name", "input"]);
+        if kind.bytes().ends_with(b"tool_use") {
+            let call = ToolCall {
+                key: call_key(&id.bytes(), turn),
+                name: name.text().into(),
+                time: turn.time,
+                ..ToolCall::default()
+            };
+            out.call(call, input);
+        } else if kind.bytes().ends_with(b"_tool_result") {
+            tool_result(turn, block, out);
+        }
+    }
+}
+
+/// The content of a `user` record, which holds the harness's words as well as the operator's.
+pub(super) fn user(turn: &Turn<'_>, content: Json<'_>, out: &mut Sink<'_>) {
+    let mut said = Message { key: turn.key, time: turn.time, ..Message::default() };
+    let mut notices = Vec::new();
+    for block in content.one_or_many() {
+        if block.get("type").is("tool_result") {
+            tool_result(turn, block, out);
+            continue;
+        }
+        if let Some(file) = attachment(block, out) {
+            said.attachments.push(file);
+            said.role = Role::Operator;
+        }
+        if turn.record.get("isMeta").is_true() {
+            continue;
+        }
+        for piece in user_text::classify(&text_of(block).text()) {
+            match piece {
+                Piece::Typed(text) => {
+                    markdown::append(&mut said.body, &text);
+                    said.role = Role::Operator;
+                }
+                Piece::Harness(text) => markdown::append(&mut said.body, &text),
+                Piece::TaskNotification(text) => notices.push(text.to_owned()),
+            }
+        }
+    }
+    if said.role == Role::Operator && !is_from_a_person(turn.record) {
+        said.role = Role::Harness;
+    }
+    out.message(said);
+    for (place, notice) in notices.iter().enumerate() {
+        task_notification(turn, place, notice, out);
+    }
+}
+
+/// What arrives in mid-turn is an attachment, which is also the proof that it was delivered.
+pub(super) fn queued(turn: &Turn<'_>, out: &mut Sink<'_>) {
+    let attachment = turn.record.get("attachment");
+    let [kind, mode, prompt] = attachment.pick(["type", "commandMode", "prompt"]);
+    if kind.is("queued_command") && mode.is("prompt") {
+        user(turn, prompt, out);
+    } else if kind.is("queued_command") && mode.is("task-notification") {
+        for (place, block) in prompt.one_or_many().enumerate() {
+            task_notification(turn, place, &text_of(block).text(), out);
+        }
+    }
+}
+
+fn is_from_a_person(record: Json<'_>) -> bool {
+    let [summary, sidechain, origin, attachment] =
+        record.pick(["isCompactSummary", "isSidechain", "origin", "attachment"]);
+    let sender = origin.or(attachment.get("origin")).get("kind");
+    !summary.is_true() && !sidechain.is_true() && (!sender.exists() || sender.is("human"))
+}
+
+/// One task can notify twice, so the record names the row and the task's call is only its parent.
+fn task_notification(turn: &Turn<'_>, place: usize, notice: &str, out: &mut Sink<'_>) {
+    let key = turn.key.and("task-notification").and_number(place as u64);
+    let call = ToolCall {
+        key,
+        name: "task-notification".to_owned(),
+        time: turn.time,
+        subject: inside(notice, "summary").unwrap_or_default().to_owned(),
+        parent: inside(notice, "tool-use-id").map(|id| call_key(id.as_bytes(), turn)),
+    };
+    out.call_with(call, |_| {});
+    let failed = inside(notice, "status") == Some("failed");
+    out.result(ToolResult { call: key, failed, ..ToolResult::default() }, |body| {
+        body.extend(notice.as_bytes())
+    });
+}
+
+fn tool_result(turn: &Turn<'_>, block: Json<'_>, out: &mut Sink<'_>) {
+    let [id, content, is_error] = block.pick(["tool_use_id", "content", "is_error"]);
+    let copy = turn.record.get("toolUseResult");
+    let exit_code = copy.get("exitCode").or(copy.get("exit_code")).integer();
+    let result = ToolResult {
+        call: call_key(&id.bytes(), turn),
+        time: turn.time,
+        failed: is_error.is_true() || exit_code.is_some_and(|code| code != 0),
+        attachments: content.items().filter_map(|block| attachment(block, out)).collect(),
+    };
+    let log = &out.log().path;
+    out.result(result, |body| {
+        let start = body.len();
+        for block in content.one_or_many().filter(|block| !block.get("source").get("data").exists())
+        {
+            body.extend((body.len() > start).then_some(b'\n'));
+            text_of(block).or(block).append_to(body);
+        }
+        if let Some(whole) = spilled(&body[start..], log) {
+            body.truncate(start);
+            body.extend(whole);
+        }
+    });
+}
+
+/// The output that a `<persisted-output>` stub stands for. Only the file's name is taken from the stub.
+fn spilled(stub: &[u8], log: &Path) -> Option<Vec<u8>> {
+    let stub = str::from_utf8(stub.strip_prefix(b"<persisted-output>")?).ok()?;
+    let named = stub.lines().find(|line| line.contains("tool-results"))?;
+    let mut parts = named.trim_end().rsplit(['/', '\\']);
+    let name = parts
+        .next()
+        .filter(|name| Path::new(name).file_name().is_some_and(|plain| plain == *name))?;
+    let own = match log.ancestors().find(|folder| folder.ends_with("subagents")) {
+        Some(subagents) => subagents.parent()?.to_owned(),
+        None => log.with_extension(""),
+    };
+    // A fork's stub names its original's folder, which is beside its own.
+    let original = parts
+        .nth(1)
+        .filter(|id| id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'));
+    let project = own.parent()?.canonicalize().ok()?;
+    [Some(files::file_name(&own)), original].into_iter().flatten().find_map(|session| {
+        let path: PathBuf =
+            [&*project, session.as_ref(), "tool-results".as_ref(), name.as_ref()].iter().collect();
+        // A link could lead out of the store.
+        (path.canonicalize().ok()? == path)
+            .then(|| files::read_start(&path, MAX_TOOL_BODY as u64 + 1).ok())?
+    })
+}
+
+/// A relay may number its calls from one in each session.
+fn call_key(id: &[u8], turn: &Turn<'_>) -> Key {
+    if looks_unique(id) {
+        Key::of(id)
+    } else {
+        Key::of(turn.record.get("sessionId").bytes()).and(id)
+    }
+}
+
+/// The words of a block, or of content that is a bare string.
+fn text_of(block: Json<'_>) -> Json<'_> {
+    let [kind, text] = block.pick(["type", "text"]);
+    if block.is_string() {
+        block
+    } else if kind.is("text") {
+        text
+    } else {
+        Json::default()
+    }
+}
+
+fn attachment(block: Json<'_>, out: &mut Sink<'_>) -> Option<Attachment> {
+    let [kind, media_type, data] = block.get("source").pick(["type", "media_type", "data"]);
+    let file =
+        kind.is("base64").then(|| Attachment::from_base64(&media_type.text(), &data.bytes()))?;
+    if file.is_none() {
+        out.damaged("an image is not valid base64");
+    }
+    file
+}

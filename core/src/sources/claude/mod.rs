@@ -1,0 +1,85 @@
+//! Claude Code: `projects/<slug>/<session>.jsonl`, with subagents beside or beneath it.
+
+mod content;
+mod transcript;
+mod usage;
+mod user_text;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::files::{self, Walk, file_name};
+use super::sink::Sink;
+use super::{Log, Source, lines};
+use crate::json::Parser;
+use crate::key::Key;
+use crate::{Environment, Problem};
+use transcript::Transcript;
+
+/// The settings file also holds the history of every project, so it can be large.
+const MAX_SETTINGS: u64 = 64 << 20;
+
+pub(super) struct ClaudeCode;
+
+impl Source for ClaudeCode {
+    fn name(&self) -> &'static str {
+        "claude"
+    }
+
+    fn parser_version(&self) -> u32 {
+        1
+    }
+
+    fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
+        let folders = match environment.path_in("CLAUDE_CONFIG_DIR") {
+            Some(folder) if folder.exists() => vec![folder],
+            Some(list) => list
+                .to_string_lossy()
+                .split(',')
+                .map(|one| environment.expand(one.trim().as_ref()))
+                .collect(),
+            None => vec![
+                environment.home.join(".claude"),
+                environment.folder("XDG_CONFIG_HOME", ".config").join("claude"),
+            ],
+        };
+        folders.into_iter().map(|folder| folder.join("projects")).collect()
+    }
+
+    fn account(&self, root: &Path) -> Option<String> {
+        // The file is inside a folder that a variable names, and beside the default one.
+        let folder = if root.ends_with("projects") { root.parent()? } else { root };
+        let beside = folder.parent().filter(|_| file_name(folder).starts_with(".claude"));
+        [Some(folder), beside].into_iter().flatten().find_map(|folder| {
+            let settings = files::read_start(&folder.join(".claude.json"), MAX_SETTINGS).ok()?;
+            Parser::default().parse(&settings).ok()?.get("oauthAccount").get("accountUuid").string()
+        })
+    }
+
+    fn logs(&self, root: &Path, problems: &mut Vec<Problem>) -> Vec<Log> {
+        let inner = [".claude/projects", "projects"]
+            .iter()
+            .map(|inner| root.join(inner))
+            .find(|inner| inner.is_dir());
+        let walk = Walk {
+            enter: |name| name != "tool-results" && name != "memory",
+            take: |name| name.ends_with(".jsonl") && name != "journal.jsonl",
+        };
+        let root = inner.as_deref().unwrap_or(root);
+        let mut logs = Vec::new();
+        walk.run(root, problems, |path, stamp| {
+            let name = path.strip_prefix(root).ok().filter(|_| path != root).unwrap_or(path);
+            logs.push(Log::file(Key::of(name.as_os_str().as_encoded_bytes()), path, stamp));
+        });
+        logs
+    }
+
+    fn read(
+        &self,
+        log: &Log,
+        resume: Option<&str>,
+        out: &mut Sink<'_>,
+    ) -> io::Result<Option<String>> {
+        lines::read(Transcript::at(&log.path), resume, out)
+    }
+}

@@ -1,0 +1,218 @@
+//! A transcript's records, and the facts of its session.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+use serde::{Deserialize, Serialize};
+
+use super::content::{self, Turn};
+use super::usage::{Requests, Response};
+use crate::json::{Json, Parser};
+use crate::key::Key;
+use crate::sources::files::{self, file_name};
+use crate::sources::lines::{Interest, LineFormat};
+use crate::sources::record::{Origin, Session, TitleRank, Titled};
+use crate::sources::sink::{HEAD_BYTES, Sink, Want};
+
+/// Ends both `input_tokens"` and the meter's `inputTokens"`. Inside a string the quote would be escaped.
+static TOKENS: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("okens\""));
+static DATED: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("\"uuid\""));
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Transcript {
+    session: Session,
+    is_agent: bool,
+    /// Whether a record of the conversation itself has been seen.
+    begun: bool,
+    /// Whether the model has answered yet.
+    answered: bool,
+    /// The time of the last record of the conversation.
+    clock: Option<i64>,
+    requests: Requests,
+}
+
+impl Transcript {
+    /// The file's name is trusted over its records, which can carry the session before.
+    pub fn at(path: &Path) -> Self {
+        let name = file_name(path).trim_end_matches(".jsonl");
+        let mut transcript = Self::default();
+        transcript.session.id = name.to_owned();
+        if name.starts_with("agent-") {
+            let folder = path
+                .ancestors()
+                .find(|folder| folder.ends_with("subagents"))
+                .and_then(Path::parent);
+            transcript.session.parent = folder.map(|folder| file_name(folder).to_owned());
+            transcript.is_agent = true;
+        }
+        transcript
+    }
+
+    /// Makes a subagent the child of the session that a record names.
+    fn adopt(&mut self, record: Json<'_>) {
+        if self.is_agent {
+            self.session.parent = record.get("sessionId").string().or(self.session.parent.take());
+        }
+    }
+
+    /// A fork does not copy records that have no `uuid`, so the first dated record of any kind tells when it began.
+    fn note_start(
+        &mut self,
+        record: Json<'_>,
+        time: Option<i64>,
+        chained: bool,
+        out: &mut Sink<'_>,
+    ) {
+        self.session.began = self.session.began.or(time);
+        self.session.project = self.session.project.take().or_else(|| record.get("cwd").string());
+        let first = chained && !self.begun;
+        if first && self.is_agent {
+            // `/branch` duplicates a subagent's file into the new session's folder, with its records unchanged.
+            self.adopt(record);
+            // Agent names are short enough to repeat between sessions.
+            let parent: String =
+                self.session.parent.iter().flat_map(|parent| parent.chars()).take(8).collect();
+            self.session.id = format!("{}@{parent}", self.session.id);
+        }
+        self.begun |= chained;
+        out.session(&self.session);
+        if first && self.is_agent && out.wants_text() {
+            let about = files::read_start(&out.log().path.with_extension("meta.json"), HEAD_BYTES)
+                .unwrap_or_default();
+            let description =
+                Parser::default().parse(&about).unwrap_or_default().get("description").string();
+            out.title(TitleRank::Generated, &description.unwrap_or_default());
+        }
+    }
+}
+
+impl LineFormat for Transcript {
+    fn open(&mut self, out: &mut Sink<'_>) {
+        // A subagent's id is not settled until its first record.
+        if self.begun || !self.is_agent {
+            out.session(&self.session);
+        }
+    }
+
+    fn interest(&self, line: &[u8]) -> Interest {
+        match TOKENS.find(line) {
+            // Spelt `Tokens` in a meter, which has no time of its own.
+            Some(at) if line[..at].ends_with(b"T") => Interest::ReadAfterDated,
+            Some(_) => Interest::Read,
+            None if !self.begun
+                || self.session.project.is_none()
+                || self.requests.awaits_search() =>
+            {
+                Interest::Read
+            }
+            None => Interest::Skip,
+        }
+    }
+
+    fn is_dated(line: &[u8]) -> bool {
+        DATED.find(line).is_some()
+    }
+
+    fn record(&mut self, record: Json<'_>, out: &mut Sink<'_>) {
+        let [kind, uuid, timestamp, message, parent, request, branch, made_by, forked] = record
+            .pick([
+                "type",
+                "uuid",
+                "timestamp",
+                "message",
+                "parentUuid",
+                "requestId",
+                "gitBranch",
+                "requestSessionId",
+                "forkedFrom",
+            ]);
+        let time = timestamp.time();
+        let chained = uuid.exists() || (message.exists() && time.is_some());
+        if chained {
+            self.clock = time.or(self.clock);
+        }
+        if !self.begun || self.session.project.is_none() {
+            if !chained && !self.begun && self.is_agent {
+                return;
+            }
+            self.note_start(record, time, chained, out);
+        }
+        if kind.is("assistant") && !std::mem::replace(&mut self.answered, true) {
+            // A warm-up starts before a resumed session has taken back its id, and only the answer has the right one.
+            self.adopt(record);
+            out.session(&self.session);
+        }
+        let (made_by, forked) = (made_by.text(), forked.get("sessionId").text());
+        let source = if forked.is_empty() { &made_by } else { &forked };
+        if !source.is_empty()
+            && !self.is_agent
+            && *source != self.session.id
+            && self.session.forked_from.as_deref() != Some(source)
+        {
+            self.session.forked_from = Some(source.to_string());
+            out.session(&self.session);
+        }
+        if matches!(out.want(), Want::Head | Want::Project) {
+            return;
+        }
+
+        // Some records have no id, and are known by what they say and when.
+        let key = || match uuid.exists() {
+            true => message_key(uuid),
+            false => {
+                let content = message.get("content").or(record.get("attachment").get("prompt"));
+                let words = content.one_or_many().fold(Key::of("claude"), |key, block| {
+                    key.and(block.get("text").or(block).bytes())
+                });
+                words.and(timestamp.bytes()).and(kind.bytes())
+            }
+        };
+        let turn = || Turn { key: key(), time: time.or(self.clock), record };
+        match &*kind.bytes() {
+            b"assistant" => {
+                if out.wants_text() {
+                    content::assistant(&turn(), message, out);
+                }
+                let origin = match (&*made_by, &*forked) {
+                    ("", "") => Origin::Unsaid,
+                    ("", from) => Origin::Copied(Some(from)),
+                    (session, _) => Origin::Named(session),
+                };
+                let response = Response {
+                    message,
+                    record: key(),
+                    parent,
+                    request,
+                    branch,
+                    time: self.clock,
+                    origin,
+                };
+                self.requests.response(&response, out);
+            }
+            b"user" => {
+                if out.wants_text() {
+                    content::user(&turn(), message.get("content"), out);
+                }
+                self.requests.searches(record, self.clock, out);
+            }
+            b"attachment" if out.wants_text() => content::queued(&turn(), out),
+            b"system" if out.wants_text() && record.get("subtype").is("local_command") => {
+                content::user(&turn(), record.get("content"), out);
+            }
+            b"cost-state" => self.requests.meter(record, self.clock, out),
+            b"custom-title" => out.title(TitleRank::Chosen, &record.get("customTitle").text()),
+            b"ai-title" => out.title(TitleRank::Generated, &record.get("aiTitle").text()),
+            b"summary" => {
+                let leaf = Titled::Message(message_key(record.get("leafUuid")));
+                out.title_of(leaf, TitleRank::Summary, &record.get("summary").text());
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The key of the record with this `uuid`.
+pub(super) fn message_key(uuid: Json<'_>) -> Key {
+    Key::of(uuid.bytes())
+}

@@ -1,0 +1,173 @@
+//! A rollout's lines, and the facts of its thread.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+use serde::{Deserialize, Serialize};
+
+use super::prose::Prose;
+use super::tools::Tools;
+use super::usage::Requests;
+use crate::json::Json;
+use crate::key::Key;
+use crate::sources::files::file_name;
+use crate::sources::lines::{Interest, LineFormat};
+use crate::sources::looks_unique;
+use crate::sources::record::{Session, TitleRank};
+use crate::sources::sink::{Sink, Want};
+
+/// Every line that bears on usage has one of these: counts, or the settings that price them.
+static MARKS: LazyLock<[Finder<'static>; 3]> =
+    LazyLock::new(|| ["_tokens\"", "\"turn_context\"", "\"thread_settings\""].map(Finder::new));
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Rollout {
+    session: Session,
+    /// Whether the file's own `session_meta` has been read.
+    named: bool,
+    /// Whether anything but `session_meta` has been.
+    begun: bool,
+    /// The thread whose history this file starts with: the root of its line of forks.
+    family: Key,
+    /// Lines with a lower ordinal are the parent's.
+    own_from: u64,
+    prose: Prose,
+    tools: Tools,
+    requests: Requests,
+}
+
+/// What every reader of a line needs.
+pub(super) struct Line<'a> {
+    pub payload: Json<'a>,
+    pub time: Option<i64>,
+    pub family: Key,
+    pub inherited: bool,
+}
+
+impl Rollout {
+    /// The name gives the thread's id until a `session_meta` does.
+    pub fn at(path: &Path) -> Self {
+        let name = file_name(path).trim_end_matches(".zst").trim_end_matches(".jsonl");
+        let stamped =
+            name.strip_prefix("rollout-").and_then(|rest| rest.get("2026-01-01T00-00-00-".len()..));
+        let id = stamped
+            .and_then(|ids| ids.split('_').next())
+            .filter(|id| !id.is_empty())
+            .unwrap_or(name);
+        let session = Session { id: id.to_owned(), ..Session::default() };
+        Self { session, family: Key::of(id), prose: Prose::after(Key::of(id)), ..Self::default() }
+    }
+
+    fn meta(&mut self, meta: Json<'_>, time: Option<i64>) {
+        if !self.named {
+            let spawned_by =
+                meta.get("source").get("subagent").get("thread_spawn").get("parent_thread_id");
+            self.session = Session {
+                id: meta.get("id").string().unwrap_or_else(|| self.session.id.clone()),
+                parent: meta.get("parent_thread_id").or(spawned_by).string(),
+                forked_from: meta.get("forked_from_id").string(),
+                project: meta.get("cwd").string(),
+                began: meta.get("timestamp").time().or(time),
+                ..Session::default()
+            };
+            self.family = Key::of(self.session.forked_from.as_ref().unwrap_or(&self.session.id));
+            self.own_from = meta.get("subagent_history_start_ordinal").count();
+            let continues = meta.get("history_base").exists() || self.session.forked_from.is_some();
+            self.requests = Requests::new(meta.get("git").get("branch").text().into(), continues);
+            self.named = true;
+        } else if !self.begun {
+            // A copy of the history opens with the `session_meta` of each ancestor, the root's last.
+            self.family = Key::of(meta.get("id").bytes());
+        } else {
+            return;
+        }
+        // A file that only refers to its history shares no message with it, however alike they begin.
+        let by_reference = meta.get("history_base").exists();
+        self.prose = Prose::after(if by_reference {
+            Key::of(&self.session.id).and(meta.get("timestamp").bytes())
+        } else {
+            self.family
+        });
+    }
+
+    fn turn(&mut self, context: Json<'_>, out: &mut Sink<'_>) {
+        let turn = context.get("turn_id").bytes();
+        if looks_unique(&turn) && self.requests.enter_turn(Key::of(&turn)) {
+            self.prose.restart(Key::of(&turn));
+        }
+        self.requests.settings(context);
+        if self.session.project.is_none() {
+            self.session.project = context.get("cwd").string();
+            out.session(&self.session);
+        }
+    }
+}
+
+impl LineFormat for Rollout {
+    fn open(&mut self, out: &mut Sink<'_>) {
+        if self.begun || self.named {
+            out.session(&self.session);
+        }
+    }
+
+    fn interest(&self, line: &[u8]) -> Interest {
+        let marked = !self.begun
+            || self.requests.may_restate()
+            || MARKS.iter().any(|mark| mark.find(line).is_some());
+        if marked { Interest::Read } else { Interest::Skip }
+    }
+
+    fn record(&mut self, record: Json<'_>, out: &mut Sink<'_>) {
+        let [kind, payload, timestamp, ordinal] =
+            record.pick(["type", "payload", "timestamp", "ordinal"]);
+        // The oldest files have no envelope: a bare header, then bare items.
+        let bare = !payload.exists();
+        let (kind, payload, time) = (kind.bytes(), payload.or(record), timestamp.time());
+        if &*kind == b"session_meta"
+            || (bare && kind.is_empty() && !self.named && record.get("id").exists())
+        {
+            self.meta(payload, time);
+            return out.session(&self.session);
+        }
+        if !std::mem::replace(&mut self.begun, true) {
+            out.session(&self.session);
+        }
+        if &*kind == b"turn_context" {
+            return self.turn(payload, out);
+        }
+        if matches!(out.want(), Want::Head | Want::Project) {
+            return;
+        }
+
+        let inherited = ordinal.exists() && ordinal.count() < self.own_from;
+        let line =
+            Line { payload, time: time.or(self.session.began), family: self.family, inherited };
+        let text = out.wants_text() && !inherited;
+        match (&*kind, &*payload.get("type").bytes()) {
+            (b"token_usage_record", _) => self.requests.record(&line, out),
+            (b"event_msg", b"token_count") => self.requests.count(&line, out),
+            (b"event_msg", b"thread_settings_applied") => {
+                self.requests.settings(payload.get("thread_settings"))
+            }
+            (b"event_msg", b"thread_name_updated") => {
+                out.title(TitleRank::Chosen, &payload.get("thread_name").text())
+            }
+            (b"event_msg", event) if text => {
+                self.tools.event(event, &line);
+                self.prose.event(event, &line, out);
+            }
+            (b"compacted", _) if text => self.prose.summary(&line, out),
+            (outer, item) if bare || outer == b"response_item" => {
+                if item != b"message" || payload.get("role").is("assistant") {
+                    self.requests.note_response();
+                }
+                if text {
+                    self.tools.item(item, &line, out);
+                    self.prose.item(item, bare, &line, out);
+                }
+            }
+            _ => {}
+        }
+    }
+}

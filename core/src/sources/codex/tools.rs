@@ -1,0 +1,140 @@
+//! Tool calls. Codex has no error flag, so failure is read from an exit code in the output or in an event before it.
+
+use serde::{Deserialize, Serialize};
+
+use super::rollout::Line;
+use crate::json::{Json, Parser};
+use crate::key::Key;
+use crate::sources::looks_unique;
+use crate::sources::record::{Attachment, ToolCall, ToolResult};
+use crate::sources::sink::{Sink, subject_of};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Tools {
+    /// Calls that an event has said failed, and whose output is still to come.
+    failed: Vec<Key>,
+    /// How many calls have had no id.
+    unnamed: u64,
+    #[serde(skip)]
+    parser: Parser,
+}
+
+/// Events about commands that never get an output of their own are forgotten past this many.
+const REMEMBERED_FAILURES: usize = 32;
+
+impl Tools {
+    pub fn event(&mut self, event: &[u8], line: &Line<'_>) {
+        let (about, id) = match event {
+            b"item_completed" => (line.payload.get("item"), "id"),
+            _ if event.ends_with(b"_end") => (line.payload, "call_id"),
+            _ => return,
+        };
+        let [status, success, result] = about.pick(["status", "success", "result"]);
+        let refused = status.is("failed") || status.is("declined") || success.raw() == b"false";
+        if refused
+            || exits_badly(about)
+            || result.get("Err").exists()
+            || result.get("Ok").get("isError").is_true()
+        {
+            self.failed.truncate(REMEMBERED_FAILURES);
+            self.failed.insert(0, call_key(about.get(id), line));
+        }
+    }
+
+    pub fn item(&mut self, item: &[u8], line: &Line<'_>, out: &mut Sink<'_>) {
+        let [call_id, id, name, arguments, input, action, output] =
+            line.payload.pick(["call_id", "id", "name", "arguments", "input", "action", "output"]);
+        if item.ends_with(b"_output") {
+            return self.output(
+                call_key(call_id, line),
+                output.or(line.payload.get("tools")),
+                line,
+                out,
+            );
+        }
+        let Some(tool) = item.strip_suffix(b"_call") else { return };
+        let key = if call_id.or(id).exists() {
+            call_key(call_id.or(id), line)
+        } else {
+            self.unnamed += 1;
+            line.family.and_number(self.unnamed).and(action.get("query").bytes())
+        };
+        let name = name.string().unwrap_or_else(|| String::from_utf8_lossy(tool).into_owned());
+        // Arguments are JSON inside a string.
+        let subject = self.parser.parse(&arguments.bytes()).map(subject_of).unwrap_or_default();
+        let call = ToolCall { key, name, time: line.time, subject, parent: None };
+        out.call(call, arguments.or(input).or(action).or(line.payload.get("revised_prompt")));
+
+        // The provider runs these itself, and they get no output line.
+        if matches!(tool, b"web_search" | b"image_generation") {
+            let attachments =
+                Attachment::from_base64("image/png", &line.payload.get("result").bytes());
+            let failed = line.payload.get("status").is("failed");
+            out.result(
+                ToolResult {
+                    call: key,
+                    time: None,
+                    failed,
+                    attachments: Vec::from_iter(attachments),
+                },
+                |_| {},
+            );
+        }
+    }
+
+    fn output(&mut self, call: Key, output: Json<'_>, line: &Line<'_>, out: &mut Sink<'_>) {
+        let mut result = ToolResult {
+            call,
+            time: line.time,
+            failed: self.failed.contains(&call),
+            ..ToolResult::default()
+        };
+        let mut text = Vec::new();
+        for part in output.one_or_many() {
+            if let Some(image) = Attachment::from_data_url(&part.get("image_url").text()) {
+                result.attachments.push(image);
+                continue;
+            }
+            let start = text.len();
+            part.get("text").or(part.get("content")).or(part).append_to(&mut text);
+            result.failed |= self.reports_failure(&text[start..]);
+        }
+        out.result(result, |body| body.extend_from_slice(&text));
+    }
+
+    /// The exit code is in embedded JSON, or in the header lines above `Output:`.
+    fn reports_failure(&mut self, text: &[u8]) -> bool {
+        if text.starts_with(b"{") {
+            return self
+                .parser
+                .parse(text)
+                .is_ok_and(|json| exits_badly(json) || exits_badly(json.get("metadata")));
+        }
+        let mut header = text
+            .split(|&byte| byte == b'\n')
+            .take(6)
+            .take_while(|line| !line.starts_with(b"Output:"));
+        const ERRORS: [&str; 4] = [
+            "Script failed",
+            "apply_patch verification failed",
+            "failed to parse function arguments",
+            "exec_command failed",
+        ];
+        ERRORS.iter().any(|error| text.starts_with(error.as_bytes()))
+            || header.any(|line| {
+                let code = line
+                    .strip_prefix(b"Process exited with code ")
+                    .or_else(|| line.strip_prefix(b"Exit code: "));
+                code.is_some_and(|code| code.trim_ascii() != b"0")
+            })
+    }
+}
+
+fn exits_badly(about: Json<'_>) -> bool {
+    about.get("exit_code").integer().is_some_and(|code| code != 0)
+}
+
+fn call_key(id: Json<'_>, line: &Line<'_>) -> Key {
+    let id = id.bytes();
+    if looks_unique(&id) { Key::of(id) } else { line.family.and(id) }
+}

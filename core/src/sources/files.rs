@@ -1,0 +1,148 @@
+//! Finding and opening a store's files, and telling whether they changed.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use foldhash::HashSet;
+
+use crate::Problem;
+use crate::key::Key;
+
+/// What can be learnt of a log without reading it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Stamp {
+    /// In bytes.
+    pub size: u64,
+    /// When it was last written, in milliseconds since 1970.
+    pub modified: i64,
+    /// Differs whenever the content may.
+    pub version: i64,
+}
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        let modified =
+            metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        let modified = modified.unwrap_or_default();
+        let version =
+            Key::default().and_number(metadata.len()).and_number(modified.as_nanos() as u64);
+        // The change time moves even when a rewrite keeps the size and puts the modification time back.
+        #[cfg(unix)]
+        let version = {
+            use std::os::unix::fs::MetadataExt;
+            version.and_number(metadata.ctime() as u64).and_number(metadata.ctime_nsec() as u64)
+        };
+        Self {
+            size: metadata.len(),
+            modified: modified.as_millis() as i64,
+            version: version.short(),
+        }
+    }
+}
+
+/// Which names of a store matter.
+pub(crate) struct Walk {
+    /// Whether to look inside a folder of this name.
+    pub enter: fn(&str) -> bool,
+    /// Whether a file of this name is wanted.
+    pub take: fn(&str) -> bool,
+}
+
+impl Walk {
+    /// Calls `found` for each wanted file at or under `root`, in no set order.
+    ///
+    /// Links are followed, and a folder that has several names is entered once, so a loop of links ends.
+    pub fn run(
+        &self,
+        root: &Path,
+        problems: &mut Vec<Problem>,
+        mut found: impl FnMut(&Path, Stamp),
+    ) {
+        let mut entered = HashSet::default();
+        let mut folders = Vec::new();
+        let mut visit =
+            |path: PathBuf, metadata: Metadata, folders: &mut Vec<PathBuf>, is_root: bool| {
+                let name = file_name(&path);
+                if !metadata.is_dir() && (self.take)(name) {
+                    found(&path, Stamp::of(&metadata));
+                } else if metadata.is_dir()
+                    && (is_root || (self.enter)(name))
+                    && entered.insert(identity(&path, &metadata))
+                {
+                    folders.push(path);
+                }
+            };
+        let mut report = |path: &Path, outcome: io::Result<()>| match outcome {
+            // A harness may purge at any moment, and a link may point nowhere.
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+                problems.push(Problem::unreadable(path, cause))
+            }
+            _ => {}
+        };
+        report(
+            root,
+            fs::metadata(root).map(|metadata| visit(root.to_owned(), metadata, &mut folders, true)),
+        );
+        while let Some(folder) = folders.pop() {
+            let listed = fs::read_dir(&folder).and_then(|entries| {
+                for entry in entries {
+                    let entry = entry?;
+                    let (path, kind) = (entry.path(), entry.file_type()?);
+                    let wanted = (self.take)(file_name(&path));
+                    let metadata = match kind.is_symlink() {
+                        true => fs::metadata(&path),
+                        false if wanted || kind.is_dir() => entry.metadata(),
+                        false => continue,
+                    };
+                    match metadata {
+                        Ok(metadata) => visit(path, metadata, &mut folders, false),
+                        Err(cause) if wanted || kind.is_dir() => report(&path, Err(cause)),
+                        Err(_) => {}
+                    }
+                }
+                Ok(())
+            });
+            report(&folder, listed);
+        }
+    }
+}
+
+#[cfg(unix)]
+fn identity(_: &Path, metadata: &Metadata) -> (u64, u64) {
+    use std::os::unix::fs::MetadataExt;
+    (metadata.dev(), metadata.ino())
+}
+
+#[cfg(not(unix))]
+fn identity(path: &Path, _: &Metadata) -> Option<PathBuf> {
+    path.canonicalize().ok()
+}
+
+/// The last part of a path, or nothing if that is not UTF-8.
+pub(crate) fn file_name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+/// Opens a regular file. A pipe or a device is refused rather than waited for.
+pub(crate) fn open(path: &Path) -> io::Result<(File, Metadata)> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
+    let file = options.read(true).open(path)?;
+    let metadata = file.metadata()?;
+    if metadata.is_file() {
+        Ok((file, metadata))
+    } else {
+        Err(io::Error::other("not a regular file"))
+    }
+}
+
+/// The first `limit` bytes of a regular file.
+pub(crate) fn read_start(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let (file, metadata) = open(path)?;
+    let mut bytes = Vec::with_capacity(metadata.len().min(limit) as usize);
+    file.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

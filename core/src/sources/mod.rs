@@ -1,0 +1,121 @@
+//! One module for each harness: bytes in, records out. Nothing here knows the book or a price.
+
+mod claude;
+mod codex;
+pub(crate) mod files;
+mod lines;
+mod markdown;
+pub(crate) mod record;
+pub(crate) mod sink;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::key::Key;
+use crate::{Environment, Error, Problem, Result};
+use files::Stamp;
+use sink::Sink;
+
+/// Every source, in the order that they are read.
+pub(crate) const SOURCES: &[&dyn Source] = &[&claude::ClaudeCode, &codex::Codex];
+
+/// Stores that are recognised and cannot be read: a name, and a folder under the home folder.
+pub(crate) const UNREAD_STORES: &[(&str, &str)] = &[
+    ("gemini", ".gemini/tmp"),
+    ("opencode", ".local/share/opencode"),
+    ("copilot", ".copilot/session-state"),
+    ("goose", ".local/share/goose/sessions"),
+    ("cline", ".cline/data"),
+    ("amp", ".local/share/amp/threads"),
+];
+
+/// The source called `name`.
+pub(crate) fn named(name: &str) -> Result<&'static dyn Source> {
+    SOURCES.iter().copied().find(|source| source.name().eq_ignore_ascii_case(name)).ok_or_else(
+        || {
+            let known: Vec<_> = SOURCES.iter().map(|source| source.name()).collect();
+            Error::argument(format!(
+                "unknown source {name:?}: the sources are {}",
+                known.join(", ")
+            ))
+        },
+    )
+}
+
+/// A harness's way of keeping its conversations.
+pub(crate) trait Source: Sync {
+    /// The name on the command line and in the book.
+    fn name(&self) -> &'static str;
+
+    /// Raise this when the parser learns to read something that it skipped, and each log is read once more.
+    fn parser_version(&self) -> u32;
+
+    /// Where stores may be, whether or not they exist. An export has no such place.
+    fn roots(&self, environment: &Environment) -> Vec<PathBuf>;
+
+    /// Whether this reads a download that the user names, rather than a store on the machine.
+    fn is_export(&self) -> bool {
+        false
+    }
+
+    /// The account that the store at `root` belongs to.
+    fn account(&self, _root: &Path) -> Option<String> {
+        None
+    }
+
+    /// Lists the logs of a store, which is a root or any path that the user gave, without reading them.
+    fn logs(&self, root: &Path, problems: &mut Vec<Problem>) -> Vec<Log>;
+
+    /// Reads a log into `out`, the session first, until it ends or `out.is_done()`.
+    ///
+    /// `resume` is the JSON that the last reading of this log returned. A source that always reads from the start returns `None`.
+    fn read(
+        &self,
+        log: &Log,
+        resume: Option<&str>,
+        out: &mut Sink<'_>,
+    ) -> io::Result<Option<String>>;
+}
+
+/// The unit of reading, with a cursor of its own: a file, or one session of a database.
+#[derive(Debug)]
+pub(crate) struct Log {
+    /// Names the log within its source, and survives a move of the file or the store.
+    pub key: Key,
+    pub path: Box<Path>,
+    /// Which part of the file this is, where one file holds several logs.
+    pub part: Option<Box<str>>,
+    pub stamp: Stamp,
+    pub holds: Holds,
+}
+
+impl Log {
+    /// A file that holds one session.
+    pub fn file(key: Key, path: &Path, stamp: Stamp) -> Self {
+        Self { key, path: path.into(), part: None, stamp, holds: Holds::Session }
+    }
+}
+
+/// What a [`Log`] is made of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Holds {
+    /// One session, perhaps with its subagents.
+    Session,
+    /// Any number of sessions, as in an export.
+    #[allow(dead_code, reason = "no source reads an export")]
+    Sessions,
+    /// Titles for sessions that are in other logs.
+    Titles,
+}
+
+/// Whether an id is random enough to be unique everywhere, unlike `relay`, `t1` or a counter.
+fn looks_unique(id: &[u8]) -> bool {
+    let tail = &id[id.len().saturating_sub(20)..];
+    let symbols = tail.iter().fold(0u128, |seen, byte| seen | 1 << (byte & 127));
+    id.len() >= 16 && symbols.count_ones() >= 6 && id.iter().any(u8::is_ascii_digit)
+}
+
+/// The ledger key of a request that its provider gave this id, whichever harness or host saw it.
+pub(crate) fn request_key(id: &[u8]) -> Key {
+    Key::of(id)
+}

@@ -1,0 +1,208 @@
+//! The vocabulary that every source speaks. Times are milliseconds since 1970, UTC.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD_NO_PAD;
+use serde::{Deserialize, Serialize};
+
+use crate::Amount;
+use crate::key::Key;
+use crate::pricing::Tokens;
+
+/// Who a message is from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// A person typed it.
+    Operator,
+    /// The model wrote it.
+    Assistant,
+    /// The harness wrote it: command output, an interrupt, a summary or a subagent's brief.
+    #[default]
+    Harness,
+}
+
+/// What is known of the session that the records after it belong to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Session {
+    /// The harness's id. A subagent has one of its own.
+    pub id: String,
+    /// For a subagent, the session that started it.
+    pub parent: Option<String>,
+    /// For a fork, the session whose history it continues.
+    pub forked_from: Option<String>,
+    /// The directory that it ran in.
+    pub project: Option<String>,
+    /// When the session itself began. Records from before then are copies.
+    pub began: Option<i64>,
+    /// When it was last used, for a log that holds many sessions.
+    pub active: Option<i64>,
+    /// Whether its conversation starts out archived.
+    pub archived: bool,
+}
+
+/// Something said. One with no words and no attachment is dropped.
+#[derive(Debug, Default)]
+pub(crate) struct Message {
+    /// The same in every copy of the message.
+    pub key: Key,
+    pub role: Role,
+    pub time: Option<i64>,
+    /// Markdown.
+    pub body: String,
+    pub attachments: Vec<Attachment>,
+    /// The message that this one answers, where that is not simply the one before.
+    pub follows: Option<Key>,
+}
+
+/// An image or other file that becomes a payload.
+#[derive(Debug)]
+pub(crate) struct Attachment {
+    pub media_type: String,
+    pub bytes: Vec<u8>,
+}
+
+impl Attachment {
+    /// Decodes base64, padded or not.
+    pub fn from_base64(media_type: &str, data: &[u8]) -> Option<Self> {
+        let unpadded = &data[..data.iter().rposition(|byte| !matches!(byte, b'=' | b'\n'))? + 1];
+        Some(Self {
+            media_type: media_type.to_owned(),
+            bytes: BASE64_STANDARD_NO_PAD.decode(unpadded).ok()?,
+        })
+    }
+
+    /// Decodes `data:image/png;base64,…`.
+    pub fn from_data_url(url: &str) -> Option<Self> {
+        let (media_type, data) = url.strip_prefix("data:")?.split_once(";base64,")?;
+        Self::from_base64(media_type, data.as_bytes())
+    }
+}
+
+/// A call that the model made.
+#[derive(Debug, Default)]
+pub(crate) struct ToolCall {
+    /// The same in every copy of the call.
+    pub key: Key,
+    pub name: String,
+    pub time: Option<i64>,
+    /// The command, path or query that the call is about, for search and for one-line display.
+    pub subject: String,
+    /// The call that this one reports on.
+    pub parent: Option<Key>,
+}
+
+/// How a call ended.
+#[derive(Debug, Default)]
+pub(crate) struct ToolResult {
+    /// The call's key.
+    pub call: Key,
+    pub time: Option<i64>,
+    /// An error flag, or an exit code other than zero.
+    pub failed: bool,
+    pub attachments: Vec<Attachment>,
+}
+
+/// A name for a conversation.
+#[derive(Debug)]
+pub(crate) struct Title {
+    pub of: Titled,
+    pub rank: TitleRank,
+    pub text: String,
+}
+
+/// Which conversation a [`Title`] names.
+#[derive(Debug)]
+pub(crate) enum Titled {
+    /// That of the session with this id.
+    Session(String),
+    /// The one that holds this message.
+    Message(Key),
+}
+
+/// A title gives way to a later one of the same or a higher rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum TitleRank {
+    /// Only repeats the first message.
+    Opening = 0,
+    Summary = 1,
+    Generated = 2,
+    Chosen = 3,
+}
+
+/// What a ledger row stands for.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum UsageKind {
+    /// One request to a model.
+    #[default]
+    Request,
+    /// A charge that goes with a request, such as a web search or a credit. It is not a response.
+    Charge,
+    /// A running total over several requests, which only rises.
+    HighWater,
+    /// What a harness's meter shows beyond its per-request records.
+    Unitemised,
+}
+
+/// What a request used. `tokens.input` excludes cached tokens and `tokens.output` includes reasoning.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Usage<'a> {
+    /// The same in every copy, restatement and harness that logs this request.
+    pub key: Key,
+    pub kind: UsageKind,
+    pub time: Option<i64>,
+    /// Empty where the log does not say, as are the three after it.
+    pub model: &'a str,
+    pub speed: &'a str,
+    pub region: &'a str,
+    pub branch: &'a str,
+    pub tokens: Tokens,
+    /// Whether the log says how much of `cache_write` is kept for an hour.
+    pub split_known: bool,
+    /// The final output count has not landed.
+    pub lower_bound: bool,
+    pub origin: Origin<'a>,
+    /// An amount that the log itself states, and its unit. It is kept as it is.
+    pub stated: Option<(Amount, &'a str)>,
+}
+
+impl Tokens {
+    /// Combines each count with the same count of `other`.
+    pub(crate) fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
+        Self {
+            input: combine(self.input, other.input),
+            output: combine(self.output, other.output),
+            cache_read: combine(self.cache_read, other.cache_read),
+            cache_write: combine(self.cache_write, other.cache_write),
+            cache_write_1h: combine(self.cache_write_1h, other.cache_write_1h),
+            web_searches: combine(self.web_searches, other.web_searches),
+        }
+    }
+}
+
+/// What a log says of where a request was made.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) enum Origin<'a> {
+    /// Nothing, so here unless it is older than the session.
+    #[default]
+    Unsaid,
+    /// It is a copy, taken from this session if one is named.
+    Copied(Option<&'a str>),
+    /// It was made by this session.
+    Named(&'a str),
+}
+
+/// One reading of a harness's own running total, which also counts requests that get no record.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Meter {
+    /// When the meter was at zero. Resumes and forks that inherit a meter keep this.
+    pub started: i64,
+    /// The time of the record before the reading.
+    pub time: i64,
+    /// Cumulative tokens by model.
+    pub models: Vec<(String, Tokens)>,
+    /// The sessions that this one copied requests from, each with the time of the last.
+    pub ancestors: Vec<(String, i64)>,
+}

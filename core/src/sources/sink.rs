@@ -1,0 +1,428 @@
+//! Where a source puts its records. They leave in batches of bounded size, one session to a batch.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::Log;
+use super::record::{
+    Message, Meter, Origin, Role, Session, Title, TitleRank, Titled, ToolCall, ToolResult, Usage,
+    UsageKind,
+};
+use crate::json::Json;
+use crate::key::Key;
+use crate::pricing::{MAX_TOKENS, Tokens};
+use crate::{Amount, Problem};
+
+/// A tool's input or output is cut at this many bytes.
+pub(crate) const MAX_TOOL_BODY: usize = 4 << 20;
+/// How much of a log a survey may read.
+pub(crate) const HEAD_BYTES: u64 = 64 << 10;
+/// A batch leaves once it weighs this much.
+pub(crate) const BATCH_BYTES: usize = 192 << 10;
+const SUBJECT_BYTES: usize = 1000;
+const PROBLEMS_A_LOG: usize = 100;
+
+/// How much of a log is wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Want {
+    /// The session's facts, from the first [`HEAD_BYTES`].
+    Head,
+    /// The session's facts, as far as it takes to learn its directory.
+    Project,
+    Usage,
+    Everything,
+}
+
+/// Consecutive records of one session.
+#[derive(Debug, Default)]
+pub(crate) struct Batch {
+    pub session: Session,
+    pub items: Vec<Item>,
+    /// Tool inputs and outputs, end to end. Items point into it.
+    pub bodies: Vec<u8>,
+    pub titles: Vec<Title>,
+    pub usage: Vec<Observed>,
+    pub meters: Vec<Meter>,
+    pub problems: Vec<Problem>,
+    /// How far into the log the reading has come, in bytes.
+    pub progress: u64,
+    /// Roughly the bytes of everything but `bodies`.
+    other_bytes: usize,
+}
+
+impl Batch {
+    /// Roughly the memory that the batch takes.
+    pub fn weight(&self) -> usize {
+        size_of::<Self>() + self.bodies.len() + self.other_bytes
+    }
+}
+
+/// A record of the conversation, in the order of the log.
+#[derive(Debug)]
+pub(crate) enum Item {
+    /// Its `follows` is filled in.
+    Message(Message),
+    Call {
+        call: ToolCall,
+        after: Option<Key>,
+        input: Range<usize>,
+        finish: Option<Finish>,
+    },
+    /// The end of a call from an earlier batch or run.
+    Finish(Finish),
+}
+
+#[derive(Debug)]
+pub(crate) struct Finish {
+    pub result: ToolResult,
+    pub output: Range<usize>,
+}
+
+/// What many requests have in common.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Label {
+    pub kind: UsageKind,
+    pub model: String,
+    pub speed: String,
+    pub region: String,
+    pub branch: String,
+    /// The unit of a stated amount. Empty where the price table gives the amount, in dollars.
+    pub unit: String,
+}
+
+/// How good a session's claim to a request is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Claim {
+    Copy = 0,
+    /// A subagent's log has it, and such logs replay their parent's requests without saying so.
+    Subagent = 1,
+    #[default]
+    Own = 2,
+    /// A log names the session that made it.
+    Named = 3,
+}
+
+/// What is counted of a request. Two sightings of one request combine into the larger.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Counts {
+    pub tokens: Tokens,
+    pub split_known: bool,
+    pub lower_bound: bool,
+}
+
+impl Counts {
+    pub fn combined(self, other: Self) -> Self {
+        Self {
+            tokens: self.tokens.zip(other.tokens, u64::max),
+            split_known: self.split_known || other.split_known,
+            lower_bound: self.lower_bound && other.lower_bound,
+        }
+    }
+}
+
+/// A [`Usage`] that owns its text.
+#[derive(Clone, Debug)]
+pub(crate) struct Observed {
+    pub key: Key,
+    pub time: i64,
+    pub label: Arc<Label>,
+    pub counts: Counts,
+    pub stated: Option<Amount>,
+    pub claim: Claim,
+    /// The session to credit, if not the batch's.
+    pub session: Option<String>,
+}
+
+/// Takes the records of one log.
+pub(crate) struct Sink<'a> {
+    want: Want,
+    log: &'a Log,
+    /// Takes a full batch, and answers whether anyone is still listening.
+    deliver: &'a mut dyn FnMut(Batch) -> bool,
+    stopped: bool,
+    batch: Batch,
+    label: Arc<Label>,
+    problems: usize,
+    /// The last message of each session, by the key of its id.
+    pub last_messages: HashMap<Key, Key>,
+    session_key: Key,
+    /// The line being read, for problems.
+    pub line: Option<u64>,
+}
+
+impl<'a> Sink<'a> {
+    pub fn new(want: Want, log: &'a Log, deliver: &'a mut dyn FnMut(Batch) -> bool) -> Self {
+        Self {
+            want,
+            log,
+            deliver,
+            stopped: false,
+            batch: Batch::default(),
+            label: Arc::default(),
+            problems: 0,
+            last_messages: HashMap::default(),
+            session_key: Key::default(),
+            line: None,
+        }
+    }
+
+    pub fn want(&self) -> Want {
+        self.want
+    }
+
+    /// Whether messages, tool calls and titles are kept. A source may skip the work when they are not.
+    pub fn wants_text(&self) -> bool {
+        self.want == Want::Everything
+    }
+
+    /// Whether the rest of the log is of no use to anyone.
+    pub fn is_done(&self) -> bool {
+        self.stopped || (self.want == Want::Project && self.batch.session.project.is_some())
+    }
+
+    pub fn log(&self) -> &'a Log {
+        self.log
+    }
+
+    /// Says whose records come next, or adds to what is known of the same session.
+    pub fn session(&mut self, session: &Session) {
+        if self.batch.session.id != session.id {
+            if !self.batch.session.id.is_empty() {
+                self.flush();
+            }
+            self.session_key = Key::of(&session.id);
+        }
+        self.batch.session.clone_from(session);
+    }
+
+    pub fn message(&mut self, mut message: Message) {
+        let wordless = message.body.trim().is_empty();
+        if !self.wants_text() || (wordless && message.attachments.is_empty()) {
+            return;
+        }
+        if wordless {
+            message.body = "(attachment)".to_owned();
+        }
+        if message.role == Role::Operator && self.batch.session.parent.is_some() {
+            message.role = Role::Harness;
+        }
+        let previous = self.last_messages.insert(self.session_key, message.key);
+        message.follows = message.follows.or(previous);
+        let weight = message.body.len()
+            + message.attachments.iter().map(|file| file.bytes.len()).sum::<usize>();
+        self.batch.items.push(Item::Message(message));
+        self.weigh(weight);
+    }
+
+    /// A call whose input is JSON, or text in a JSON string. Its subject, if empty, is taken from the input.
+    pub fn call(&mut self, mut call: ToolCall, input: Json<'_>) {
+        if call.subject.is_empty() && self.wants_text() {
+            call.subject = subject_of(input);
+        }
+        self.call_with(call, |body| input.append_to(body));
+    }
+
+    /// A call whose input `write` appends to a buffer.
+    pub fn call_with(&mut self, mut call: ToolCall, write: impl FnOnce(&mut Vec<u8>)) {
+        if self.wants_text() {
+            call.subject.truncate(call.subject.floor_char_boundary(SUBJECT_BYTES));
+            // A call that is repeated before its result must not leave the result with the repeat.
+            if !self.batch.items.iter().rev().any(|item| matches!(item, Item::Call { call: open, finish: None, .. } if open.key == call.key)) {
+                let (input, after) = (self.body(write), self.last_messages.get(&self.session_key).copied());
+                self.batch.other_bytes += call.subject.len() + size_of::<Item>();
+                self.batch.items.push(Item::Call { call, after, input, finish: None });
+            }
+            // A full batch waits a little for the result, which is cheaper to write with its call.
+            if self.batch.weight() >= 2 * BATCH_BYTES {
+                self.flush();
+            }
+        }
+    }
+
+    /// A result whose output `write` appends to a buffer. The first result of a call is the one kept.
+    pub fn result(&mut self, result: ToolResult, write: impl FnOnce(&mut Vec<u8>)) {
+        if !self.wants_text() {
+            return;
+        }
+        let weight = result.attachments.iter().map(|file| file.bytes.len()).sum();
+        let finished = Finish { output: self.body(write), result };
+        let waiting = self.batch.items.iter_mut().rev().find_map(|item| match item {
+            Item::Call { call, finish: finish @ None, .. } if call.key == finished.result.call => {
+                Some(finish)
+            }
+            _ => None,
+        });
+        match waiting {
+            Some(finish) => *finish = Some(finished),
+            None => self.batch.items.push(Item::Finish(finished)),
+        }
+        self.weigh(weight);
+    }
+
+    /// Names the current session.
+    pub fn title(&mut self, rank: TitleRank, text: &str) {
+        self.title_of(Titled::Session(self.batch.session.id.clone()), rank, text);
+    }
+
+    pub fn title_of(&mut self, of: Titled, rank: TitleRank, text: &str) {
+        if self.wants_text() && !text.trim().is_empty() {
+            self.batch.titles.push(Title { of, rank, text: text.trim().to_owned() });
+            self.weigh(text.len());
+        }
+    }
+
+    /// Counts a request. One that used nothing is dropped, and one with no time takes its session's.
+    pub fn usage(&mut self, usage: Usage<'_>) {
+        let mut tokens = usage.tokens;
+        tokens.cache_write_1h = tokens.cache_write_1h.min(tokens.cache_write);
+        if (tokens == Tokens::default() && usage.stated.is_none()) || !self.is_plausible(tokens) {
+            return;
+        }
+        let session = &self.batch.session;
+        let time = usage.time.or(session.began).unwrap_or(self.log.stamp.modified);
+        let other = |id: &str| {
+            (id != session.id && Some(id) != session.parent.as_deref()).then(|| id.to_owned())
+        };
+        let (claim, credited) = match usage.origin {
+            Origin::Named(id) if other(id).is_some() => (Claim::Named, other(id)),
+            Origin::Copied(from) => (Claim::Copy, from.and_then(other)),
+            _ if session.began.is_some_and(|began| time < began) => (Claim::Copy, None),
+            _ if session.parent.is_some() => (Claim::Subagent, None),
+            _ => (Claim::Own, None),
+        };
+        let counts = Counts {
+            tokens,
+            split_known: usage.split_known || tokens.cache_write == 0,
+            lower_bound: usage.lower_bound,
+        };
+        let (label, stated) = (self.label(&usage), usage.stated.map(|(amount, _)| amount));
+        match self.batch.usage.last_mut() {
+            Some(last)
+                if (last.key, last.claim, last.stated) == (usage.key, claim, stated)
+                    && last.label == label =>
+            {
+                (last.counts, last.time) = (last.counts.combined(counts), last.time.min(time));
+            }
+            _ => {
+                self.batch.usage.push(Observed {
+                    key: usage.key,
+                    time,
+                    label,
+                    counts,
+                    stated,
+                    claim,
+                    session: credited,
+                });
+                self.weigh(0);
+            }
+        }
+    }
+
+    pub fn meter(&mut self, meter: Meter) {
+        if meter.models.iter().all(|(_, tokens)| self.is_plausible(*tokens)) {
+            self.batch.meters.push(meter);
+            self.weigh(0);
+        }
+    }
+
+    /// Notes how far into the log the reading has come.
+    pub fn advance_to(&mut self, offset: u64) {
+        self.batch.progress = offset;
+    }
+
+    /// Reports a record that had to be skipped.
+    pub fn damaged(&mut self, cause: impl Display) {
+        self.problems += 1;
+        let problem = match self.problems {
+            ..=PROBLEMS_A_LOG => Problem::damaged(&self.log.path, self.line, cause),
+            count if count == PROBLEMS_A_LOG + 1 => Problem::damaged(
+                &self.log.path,
+                self.line,
+                "more is damaged from here on, and is not listed",
+            ),
+            _ => return,
+        };
+        self.batch.problems.push(problem);
+    }
+
+    /// The last batch, which is never delivered, and the last message of each session.
+    pub fn finish(self) -> (Batch, HashMap<Key, Key>) {
+        (self.batch, self.last_messages)
+    }
+
+    fn is_plausible(&mut self, tokens: Tokens) -> bool {
+        let plausible = tokens.zip(tokens, |count, _| count.min(MAX_TOKENS)) == tokens;
+        if !plausible {
+            self.damaged(format_args!("a token count is above the limit of {MAX_TOKENS}"));
+        }
+        plausible
+    }
+
+    fn label(&mut self, usage: &Usage<'_>) -> Arc<Label> {
+        let Usage { kind, model, speed, region, branch, .. } = *usage;
+        let unit = usage.stated.map_or("", |(_, unit)| unit);
+        let last = &*self.label;
+        if last.kind != kind
+            || [&last.model, &last.speed, &last.region, &last.branch, &last.unit]
+                != [model, speed, region, branch, unit]
+        {
+            let [model, speed, region, branch, unit] =
+                [model, speed, region, branch, unit].map(str::to_owned);
+            self.label = Arc::new(Label { kind, model, speed, region, branch, unit });
+        }
+        Arc::clone(&self.label)
+    }
+
+    fn body(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Range<usize> {
+        let bodies = &mut self.batch.bodies;
+        let start = bodies.len();
+        write(bodies);
+        if bodies.len() - start > MAX_TOOL_BODY {
+            bodies.truncate(start + MAX_TOOL_BODY);
+            bodies.extend_from_slice(
+                format!("\n[cut here: only the first {MAX_TOOL_BODY} bytes are kept]").as_bytes(),
+            );
+        }
+        start..bodies.len()
+    }
+
+    fn weigh(&mut self, bytes: usize) {
+        self.batch.other_bytes += bytes + size_of::<Item>();
+        if self.batch.weight() >= BATCH_BYTES {
+            self.flush();
+        }
+    }
+
+    fn flush(&mut self) {
+        let next = Batch { session: self.batch.session.clone(), ..Batch::default() };
+        self.stopped |= !(self.deliver)(std::mem::replace(&mut self.batch, next));
+    }
+}
+
+/// The command, path or query in a tool's input, under the names that harnesses give them.
+pub(super) fn subject_of(input: Json<'_>) -> String {
+    let names = [
+        "command",
+        "cmd",
+        "commands",
+        "pattern",
+        "query",
+        "url",
+        "file_path",
+        "filePath",
+        "absolute_path",
+        "notebook_path",
+        "path",
+    ];
+    let values = if input.is_object() { input.pick(names).to_vec() } else { vec![input] };
+    let words: Vec<_> = values
+        .into_iter()
+        .flat_map(Json::one_or_many)
+        .map(Json::text)
+        .filter(|word| !word.is_empty())
+        .collect();
+    words.join(" ")
+}
