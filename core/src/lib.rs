@@ -2,7 +2,26 @@
 
 #![cfg_attr(not(test), warn(clippy::unwrap_used))]
 
+pub mod absorb;
+mod amount;
+mod book;
+mod dates;
+mod environment;
 mod error;
 pub mod guard;
+mod history;
+mod json;
+mod key;
+pub mod ledger;
+mod operations;
+pub mod pricing;
+mod problem;
+mod sources;
+pub mod terminal;
 
+pub use amount::Amount;
+pub use book::Book;
+pub use environment::Environment;
 pub use error::{Error, ErrorKind, Result};
+pub use problem::{Problem, ProblemKind};
+pub use sources::record::{Role, UsageKind};

@@ -1,0 +1,273 @@
+//! Decides what a batch adds to the book. It only reads, so a dry run is this and nothing more.
+
+use foldhash::{HashMap, HashSet};
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::Added;
+use super::stores::Destination;
+use crate::Result;
+use crate::key::Key;
+use crate::sources::sink::{Batch, Finish, Item};
+
+/// What to do with a batch's text.
+pub(super) struct Plan {
+    pub public_id: String,
+    /// The conversation's row, unless it has none yet.
+    pub conversation: Option<i64>,
+    /// Whether to empty the conversation first.
+    pub reset: bool,
+    /// One for each item.
+    pub steps: Vec<Step>,
+}
+
+/// What to do with one item. Keys here are the book's, which cover the collection and the source.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Step {
+    /// The book has it.
+    Skip,
+    AddMessage {
+        key: Key,
+        seq: i64,
+        re: Option<Key>,
+    },
+    AddCall {
+        key: Key,
+        after_seq: i64,
+    },
+    /// Give a call that the book has its result.
+    FinishCall {
+        key: Key,
+    },
+}
+
+/// The end of a conversation, with what has been planned for it.
+#[derive(Clone, Copy, Default)]
+struct Tail {
+    row: Option<i64>,
+    exists: bool,
+    forgotten: bool,
+    seq: i64,
+    key: Option<Key>,
+}
+
+#[derive(Clone, Copy)]
+enum Held {
+    /// In the conversation with this row, or in a planned one.
+    Message {
+        conversation: Option<i64>,
+        seq: i64,
+    },
+    Call {
+        finished: bool,
+    },
+}
+
+/// Plans batches in order, each as if those before it had been applied.
+#[derive(Default)]
+pub(super) struct Planner {
+    pub added: Added,
+    /// Conversations to empty when they are next met.
+    pub to_reset: HashSet<String>,
+    /// What follows is planned and not in the book.
+    tails: HashMap<String, Tail>,
+    planned: HashMap<Key, Held>,
+    emptied: HashSet<i64>,
+}
+
+impl Planner {
+    /// Says that every plan so far has been applied, so that the book alone tells what is held.
+    pub fn applied(&mut self) {
+        self.tails.clear();
+        self.planned.clear();
+        self.emptied.clear();
+    }
+
+    pub fn plan(
+        &mut self,
+        connection: &Connection,
+        destination: &Destination,
+        batch: &Batch,
+    ) -> Result<Plan> {
+        let public_id = destination.conversation_id(&batch.session.id);
+        let mut tail = self
+            .tails
+            .get(&public_id)
+            .copied()
+            .map_or_else(|| tail_of(connection, &public_id), Ok)?;
+        let reset = self.to_reset.remove(&public_id);
+        if reset {
+            self.emptied.extend(tail.row);
+            tail = Tail { seq: 0, key: None, ..tail };
+        }
+        let mut lookup = Lookup::new(connection)?;
+        let scoped = |key: Key| destination.namespace.and(key);
+        let mut steps = Vec::with_capacity(batch.items.len());
+        for item in &batch.items {
+            steps.push(match item {
+                _ if tail.forgotten => Step::Skip,
+                Item::Message(message) => {
+                    let key = scoped(message.key);
+                    if self.message(&mut lookup, key)?.is_some() {
+                        Step::Skip
+                    } else {
+                        let follows = match message.follows {
+                            None if tail.seq == 0 => continued(connection, destination, batch)?,
+                            follows => follows.map(scoped),
+                        };
+                        self.added.payloads += message.attachments.len() as u64;
+                        self.add_message(&mut tail, key, follows)
+                    }
+                }
+                Item::Call { call, after, finish, .. } => {
+                    let key = scoped(call.key);
+                    match (self.call(&mut lookup, key)?, finish) {
+                        (None, _) => {
+                            let after_seq = self.seq_in(&mut lookup, &tail, after.map(scoped))?;
+                            self.added.tool_calls += 1;
+                            self.note_call(key, finish.as_ref());
+                            Step::AddCall { key, after_seq }
+                        }
+                        (Some(Held::Call { finished: false }), Some(finish)) => {
+                            self.finish_call(key, finish)
+                        }
+                        _ => Step::Skip,
+                    }
+                }
+                Item::Finish(finish) => match self.call(&mut lookup, scoped(finish.result.call))? {
+                    Some(Held::Call { finished: false }) => {
+                        self.finish_call(scoped(finish.result.call), finish)
+                    }
+                    _ => Step::Skip,
+                },
+            });
+        }
+        // A log that only repeats others is no conversation.
+        if !tail.exists && steps.iter().any(Step::adds) {
+            tail.exists = true;
+            self.added.conversations += 1;
+        }
+        self.tails.insert(public_id.clone(), tail);
+        Ok(Plan { public_id, conversation: tail.row, reset, steps })
+    }
+
+    /// A message that does not follow the conversation's last says what it does follow. That one rule covers a fork's
+    /// first message, an edited branch, and a message that only a newer parser found.
+    fn add_message(&mut self, tail: &mut Tail, key: Key, follows: Option<Key>) -> Step {
+        let re = follows.filter(|&follows| Some(follows) != tail.key);
+        (tail.seq, tail.key) = (tail.seq + 1, Some(key));
+        self.added.messages += 1;
+        self.planned.insert(key, Held::Message { conversation: tail.row, seq: tail.seq });
+        Step::AddMessage { key, seq: tail.seq, re }
+    }
+
+    fn finish_call(&mut self, key: Key, finish: &Finish) -> Step {
+        self.note_call(key, Some(finish));
+        Step::FinishCall { key }
+    }
+
+    fn note_call(&mut self, key: Key, finish: Option<&Finish>) {
+        self.added.payloads += finish.map_or(0, |finish| finish.result.attachments.len() as u64);
+        self.planned.insert(key, Held::Call { finished: finish.is_some() });
+    }
+
+    /// Where `message` stands in this conversation. A call made after a message that is elsewhere goes at the end.
+    fn seq_in(&self, lookup: &mut Lookup<'_>, tail: &Tail, message: Option<Key>) -> Result<i64> {
+        let Some(key) = message.filter(|&key| Some(key) != tail.key) else { return Ok(tail.seq) };
+        Ok(match self.message(lookup, key)? {
+            Some(Held::Message { conversation, seq }) if conversation == tail.row => seq,
+            _ => tail.seq,
+        })
+    }
+
+    fn message(&self, lookup: &mut Lookup<'_>, key: Key) -> Result<Option<Held>> {
+        self.held(lookup, key, |lookup| {
+            let row = lookup.message.query_row([key], |row| row.try_into()).optional()?;
+            Ok(row.map(|(conversation, seq)| {
+                (conversation, Held::Message { conversation: Some(conversation), seq })
+            }))
+        })
+    }
+
+    fn call(&self, lookup: &mut Lookup<'_>, key: Key) -> Result<Option<Held>> {
+        self.held(lookup, key, |lookup| {
+            let row = lookup.call.query_row([key], |row| row.try_into()).optional()?;
+            Ok(row.map(|(conversation, finished)| (conversation, Held::Call { finished })))
+        })
+    }
+
+    fn held(
+        &self,
+        lookup: &mut Lookup<'_>,
+        key: Key,
+        in_book: impl FnOnce(&mut Lookup<'_>) -> Result<Option<(i64, Held)>>,
+    ) -> Result<Option<Held>> {
+        if let Some(&held) = self.planned.get(&key) {
+            return Ok(Some(held));
+        }
+        if let Some((_, held)) =
+            in_book(lookup)?.filter(|(conversation, _)| !self.emptied.contains(conversation))
+        {
+            return Ok(Some(held));
+        }
+        let forgotten = lookup.tombstone.as_mut().map_or(Ok(false), |query| query.exists([key]))?;
+        Ok(forgotten.then_some(Held::Call { finished: true }))
+    }
+}
+
+impl Step {
+    /// Whether the step adds a row to the batch's own conversation.
+    pub fn adds(&self) -> bool {
+        matches!(self, Self::AddMessage { .. } | Self::AddCall { .. })
+    }
+}
+
+struct Lookup<'c> {
+    message: rusqlite::CachedStatement<'c>,
+    call: rusqlite::CachedStatement<'c>,
+    /// Absent while nothing has been forgotten.
+    tombstone: Option<rusqlite::CachedStatement<'c>>,
+}
+
+impl<'c> Lookup<'c> {
+    fn new(connection: &'c Connection) -> Result<Self> {
+        let any_forgotten = connection.prepare_cached("SELECT 1 FROM tombstone")?.exists([])?;
+        Ok(Self {
+            message: connection
+                .prepare_cached("SELECT conversation, seq FROM message WHERE key = ?")?,
+            call: connection.prepare_cached(
+                "SELECT conversation, failed IS NOT NULL FROM call WHERE key = ?",
+            )?,
+            tombstone: any_forgotten
+                .then(|| connection.prepare_cached("SELECT 1 FROM tombstone WHERE key = ?"))
+                .transpose()?,
+        })
+    }
+}
+
+fn tail_of(connection: &Connection, public_id: &str) -> Result<Tail> {
+    let mut query = connection.prepare_cached(
+        "SELECT c.id, c.forgotten, c.last_seq, m.key
+         FROM conversation c LEFT JOIN message m ON m.conversation = c.id AND m.seq = c.last_seq WHERE c.public_id = ?",
+    )?;
+    let row = query.query_row([public_id], |row| row.try_into()).optional()?;
+    Ok(row
+        .map(|(row, forgotten, seq, key)| Tail { row, exists: true, forgotten, seq, key })
+        .unwrap_or_default())
+}
+
+/// For a fork that refers to its history and copies none of it, the last message that its original had by then.
+fn continued(
+    connection: &Connection,
+    destination: &Destination,
+    batch: &Batch,
+) -> Result<Option<Key>> {
+    let Some(original) = &batch.session.forked_from else { return Ok(None) };
+    let mut query = connection.prepare_cached(
+        "SELECT m.key FROM message m JOIN conversation c ON c.id = m.conversation
+         WHERE c.public_id = ? AND m.key IS NOT NULL AND m.time <= ? ORDER BY m.seq DESC",
+    )?;
+    let before = batch.session.began.unwrap_or(i64::MAX);
+    Ok(query
+        .query_row(params![destination.conversation_id(original), before], |row| row.get(0))
+        .optional()?)
+}

@@ -1,0 +1,247 @@
+//! Checks an import's options, and turns them into the logs to read.
+
+use std::path::{Path, PathBuf};
+
+use foldhash::HashSet;
+
+use super::classify::{self, Candidate, Status};
+use super::cursors::{self, Scope};
+use super::pipeline::Job;
+use super::progress::Progress;
+use super::stores::Destination;
+use super::{AbsorbOptions, AbsorbReport, order};
+use crate::sources::record::Session;
+use crate::sources::sink::Want;
+use crate::sources::{self, Holds, Log, SOURCES, Source};
+use crate::{Book, Environment, Error, Result, dates};
+
+/// Options that have been checked.
+pub(super) struct Request<'a> {
+    options: &'a AbsorbOptions,
+    stores: Vec<(&'static dyn Source, PathBuf)>,
+    pub filter: Filter,
+}
+
+/// Which sessions are wanted.
+#[derive(Default)]
+pub(super) struct Filter {
+    /// Only sessions that ran here.
+    within: Option<PathBuf>,
+    since: Option<i64>,
+    prefix: Option<String>,
+    /// The project of sessions that have no directory of their own.
+    pub filed_under: Option<String>,
+}
+
+/// A log to read.
+pub(super) struct Selected {
+    destination: usize,
+    log: Log,
+    want: Want,
+    resume: Option<Box<str>>,
+}
+
+impl Selected {
+    pub fn job<'a>(&'a self, destinations: &'a [Destination]) -> Job<'a> {
+        let destination = &destinations[self.destination];
+        let text = Some(destination).filter(|_| self.want == Want::Everything);
+        Job {
+            source: destination.source,
+            log: &self.log,
+            want: self.want,
+            resume: self.resume.clone(),
+            destination: text,
+        }
+    }
+}
+
+impl<'a> Request<'a> {
+    pub fn check(options: &'a AbsorbOptions, environment: &Environment) -> Result<Self> {
+        for (name, value) in [
+            ("session", &options.session),
+            ("collection", &options.collection),
+            ("identity", &options.identity),
+        ] {
+            if value.as_ref().is_some_and(|value| value.trim().is_empty()) {
+                return Err(Error::argument(format!("the {name} is empty")));
+            }
+        }
+        let sources = match options.source.eq_ignore_ascii_case("all") {
+            true if options.path.is_some() => {
+                return Err(Error::argument("a path needs a source, not \"all\""));
+            }
+            true => SOURCES.iter().copied().filter(|source| !source.is_export()).collect(),
+            false => vec![sources::named(&options.source)?],
+        };
+        let is_export = sources[0].is_export();
+        if is_export && (options.path.is_none() || options.project.is_none()) {
+            return Err(Error::argument(format!(
+                "{} needs the path of the export, and a project to file it under",
+                options.source
+            )));
+        }
+
+        let now = environment.now().to_zoned_datetime(environment.time_zone.clone());
+        let since = options.since.as_ref().map(|since| dates::moment(since, &now)).transpose()?;
+        let project =
+            options.project.as_ref().map(|project| environment.resolve(project)).transpose()?;
+        let filter = Filter {
+            filed_under: project
+                .as_ref()
+                .filter(|_| is_export)
+                .map(|project| project.to_string_lossy().into_owned()),
+            within: project.filter(|_| !is_export),
+            since: since.map(|since| since.timestamp().as_millisecond()),
+            prefix: options.session.as_ref().map(|prefix| prefix.trim().to_owned()),
+        };
+
+        let path = options.path.as_ref().map(|path| environment.resolve(path)).transpose()?;
+        let places = |source: &'static dyn Source| {
+            path.clone().map_or_else(|| source.roots(environment), |path| vec![path])
+        };
+        let (stores, absent): (Vec<_>, Vec<_>) = sources
+            .into_iter()
+            .flat_map(|source| places(source).into_iter().map(move |root| (source, root)))
+            .partition(|(_, root)| root.exists());
+        if stores.is_empty() {
+            let places: Vec<_> =
+                absent.iter().map(|(_, root)| root.display().to_string()).collect();
+            return Err(Error::not_found(format!(
+                "no store was found. Looked in: {}",
+                places.join(", ")
+            )));
+        }
+        Ok(Self { options, stores, filter })
+    }
+
+    /// Surveys each store, and returns the logs that need reading, in order.
+    pub fn select(
+        &self,
+        book: &Book,
+        report: &mut AbsorbReport,
+        progress: &mut Progress<'_, '_>,
+    ) -> Result<(Vec<Destination>, Vec<Selected>)> {
+        let (options, connection) = (self.options, &book.connection);
+        let (mut destinations, mut selected) = (Vec::new(), Vec::new());
+        for (source, root) in &self.stores {
+            let chosen = options.collection.as_deref().or(options.identity.as_deref());
+            let destination = Destination::of(book, *source, root.clone(), chosen.map(str::trim))?;
+            let mut candidates =
+                classify::store(connection, &destination, options.rebuild, &mut report.problems)?;
+            if options.path.is_some() && candidates.is_empty() {
+                let cause = report.problems.first().map_or_else(
+                    || format!("{}: no {} log is here", root.display(), source.name()),
+                    ToString::to_string,
+                );
+                return Err(Error::not_found(cause));
+            }
+            self.filter.retain(*source, &mut candidates);
+            let mut counts = classify::SessionCounts::default();
+            for candidate in &candidates {
+                counts.count(candidate);
+                report.sessions.count(candidate);
+            }
+            progress.info(format!("{} at {}: {counts}", source.name(), root.display()))?;
+
+            let due =
+                |candidate: &Candidate| options.rebuild || candidate.status != Status::Unchanged;
+            // A title may be for a conversation that only this run creates.
+            let any_due = candidates.iter().any(due);
+            candidates.retain(|candidate| {
+                due(candidate) || (any_due && candidate.log.holds == Holds::Titles)
+            });
+            order::originals_first(&mut candidates);
+            self.add_jobs(book, &destination, destinations.len(), candidates, &mut selected)?;
+            if !report.collections.contains(&destination.collection) {
+                report.collections.push(destination.collection.clone());
+            }
+            destinations.push(destination);
+        }
+        Ok((destinations, selected))
+    }
+
+    fn add_jobs(
+        &self,
+        book: &Book,
+        destination: &Destination,
+        index: usize,
+        due: Vec<Candidate>,
+        selected: &mut Vec<Selected>,
+    ) -> Result<()> {
+        let (connection, source) = (&book.connection, destination.source);
+        let text_scope = destination.scope(connection)?.filter(|_| !self.options.rebuild);
+        let any_managed = due.iter().any(|candidate| candidate.status == Status::Managed);
+        let usage_cursors =
+            if any_managed { cursors::load(connection, Scope::USAGE)? } else { Default::default() };
+        for Candidate { log, status, .. } in due {
+            let (want, scope, status) = match status {
+                Status::Managed => {
+                    let cursor = usage_cursors.get(&cursors::key(source, &log));
+                    (Want::Usage, Some(Scope::USAGE), classify::status(source, &log, cursor, false))
+                }
+                _ => (Want::Everything, text_scope, status),
+            };
+            if want == Want::Everything || status != Status::Unchanged {
+                let resume = scope
+                    .map(|scope| cursors::resume(connection, scope, source, &log, status))
+                    .transpose()?
+                    .flatten();
+                selected.push(Selected { destination: index, log, want, resume });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Filter {
+    /// Whether part of a log that holds many sessions may be left out.
+    pub fn splits(&self, log: &Log) -> bool {
+        log.holds == Holds::Sessions
+            && (self.prefix.is_some() || self.since.is_some() || self.within.is_some())
+    }
+
+    /// Whether a session found inside `log` is wanted. Other logs have been judged whole, before reading.
+    pub fn admits(&self, log: &Log, session: &Session) -> bool {
+        let named = self.prefix.as_ref().is_none_or(|prefix| session.id.starts_with(prefix));
+        let active =
+            self.since.is_none_or(|since| session.active.is_none_or(|active| active >= since));
+        !self.splits(log) || (named && active && self.covers(session))
+    }
+
+    fn retain(&self, source: &dyn Source, candidates: &mut Vec<Candidate>) {
+        let whole = |candidate: &Candidate| candidate.log.holds != Holds::Session;
+        if let Some(prefix) = &self.prefix {
+            let ids = candidates.iter().map(|candidate| &candidate.session.id);
+            let named: HashSet<_> = classify::with_subagents(
+                ids.filter(|id| id.starts_with(prefix)).cloned().collect(),
+                candidates,
+            );
+            candidates
+                .retain(|candidate| whole(candidate) || named.contains(&candidate.session.id));
+        }
+        if let Some(since) = self.since {
+            candidates
+                .retain(|candidate| whole(candidate) || candidate.log.stamp.modified >= since);
+        }
+        if self.within.is_some() {
+            classify::look_into(
+                source,
+                candidates.iter_mut().filter(|candidate| candidate.session.project.is_none()),
+                Want::Project,
+            );
+            let inside = candidates.iter().filter(|candidate| self.covers(&candidate.session));
+            let inside = classify::with_subagents(
+                inside.map(|candidate| candidate.session.id.clone()).collect(),
+                candidates,
+            );
+            candidates
+                .retain(|candidate| whole(candidate) || inside.contains(&candidate.session.id));
+        }
+    }
+
+    fn covers(&self, session: &Session) -> bool {
+        self.within.as_ref().is_none_or(|within| {
+            session.project.as_ref().is_some_and(|project| Path::new(project).starts_with(within))
+        })
+    }
+}

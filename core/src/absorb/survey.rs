@@ -1,0 +1,90 @@
+//! What stores are here, and what an import would do.
+
+use std::path::PathBuf;
+
+use foldhash::HashSet;
+use serde::{Deserialize, Serialize};
+
+use super::classify::{self, SessionCounts};
+use super::stores::Destination;
+use crate::sources::{SOURCES, UNREAD_STORES};
+use crate::{Book, Problem, Result};
+
+/// Every place where a store may be.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Survey {
+    /// One for each place, whether or not a store is there.
+    pub stores: Vec<StoreSurvey>,
+    /// What could not be listed.
+    pub problems: Vec<Problem>,
+}
+
+/// One place where a store may be.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StoreSurvey {
+    /// The harness.
+    pub source: String,
+    /// The place.
+    pub path: PathBuf,
+    /// Whether a store is there.
+    pub found: bool,
+    /// Whether Tallybook can read this kind of store.
+    pub readable: bool,
+    /// Where a plain import would put it.
+    pub collection: Option<String>,
+    /// How its logs stand towards that collection.
+    pub sessions: SessionCounts,
+    /// How many directories they ran in.
+    pub projects: u64,
+    /// Their size.
+    pub bytes: u64,
+}
+
+impl Book {
+    /// Lists the stores on this machine. It writes nothing, and reads at most the first 64 KB of a log.
+    ///
+    /// # Errors
+    ///
+    /// Fails only if the book cannot be read.
+    pub fn survey(&self) -> Result<Survey> {
+        let mut survey = Survey::default();
+        let place = |source: &str, path: PathBuf| StoreSurvey {
+            source: source.to_owned(),
+            found: path.exists(),
+            path,
+            ..StoreSurvey::default()
+        };
+        for &source in SOURCES {
+            for root in source.roots(&self.environment) {
+                let mut store =
+                    StoreSurvey { readable: true, ..place(source.name(), root.clone()) };
+                if store.found {
+                    let destination = Destination::of(self, source, root, None)?;
+                    let candidates = classify::store(
+                        &self.connection,
+                        &destination,
+                        false,
+                        &mut survey.problems,
+                    )?;
+                    candidates.iter().for_each(|candidate| store.sessions.count(candidate));
+                    let projects: HashSet<_> = candidates
+                        .iter()
+                        .filter_map(|candidate| candidate.session.project.as_ref())
+                        .collect();
+                    store.projects = projects.len() as u64;
+                    store.bytes = candidates.iter().map(|candidate| candidate.log.stamp.size).sum();
+                    store.collection = Some(destination.collection);
+                }
+                survey.stores.push(store);
+            }
+        }
+        survey.stores.extend(
+            UNREAD_STORES
+                .iter()
+                .map(|(name, folder)| place(name, self.environment.home.join(folder))),
+        );
+        Ok(survey)
+    }
+}

@@ -1,0 +1,77 @@
+//! The handle on a book, and the storage that imports, the ledger and hosts share.
+
+pub(crate) mod blocks;
+pub(crate) mod collections;
+mod columns;
+mod connect;
+pub(crate) mod payloads;
+mod price_files;
+mod private;
+pub(crate) mod sessions;
+
+use std::path::{Path, PathBuf};
+
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+
+use crate::pricing::PriceTable;
+use crate::{Environment, Result};
+use payloads::Payloads;
+use price_files::PriceFiles;
+
+/// An open book: one SQLite file, and a folder of payloads beside it.
+///
+/// A handle is one connection. Give each thread its own, or share one behind a lock. Any number of handles and
+/// processes may use a book at once: writers take turns and readers never wait.
+#[derive(Debug)]
+pub struct Book {
+    pub(crate) connection: Connection,
+    pub(crate) environment: Environment,
+    path: PathBuf,
+    prices: PriceFiles,
+}
+
+impl Book {
+    /// Opens the book at `path`, and creates it and its folder, private to this user, if need be.
+    ///
+    /// # Errors
+    ///
+    /// A file that is not a book, or is one from a newer release, is refused untouched.
+    pub fn open(path: impl AsRef<Path>, environment: Environment) -> Result<Self> {
+        let path = environment.resolve(path.as_ref())?;
+        let connection = connect::open(&path)?;
+        Ok(Self { connection, environment, prices: PriceFiles::beside(&path), path })
+    }
+
+    /// Where the book is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// What the book was opened with.
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    /// The prices in force: `pricing.json` beside the book, the built-in table, then `litellm.json` beside the book.
+    ///
+    /// # Errors
+    ///
+    /// Fails if either file has a mistake, and says where.
+    pub fn prices(&self) -> Result<std::sync::Arc<PriceTable>> {
+        self.prices.current()
+    }
+
+    pub(crate) fn payloads(&self) -> Payloads {
+        Payloads::beside(&self.path)
+    }
+
+    /// Waits for the write lock and begins a transaction.
+    pub(crate) fn write(&self) -> Result<Transaction<'_>> {
+        Ok(Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?)
+    }
+
+    /// Begins a transaction whose reads all see one state of the book.
+    pub(crate) fn snapshot(&self) -> Result<Transaction<'_>> {
+        Ok(Transaction::new_unchecked(&self.connection, TransactionBehavior::Deferred)?)
+    }
+}

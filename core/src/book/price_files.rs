@@ -1,0 +1,56 @@
+//! The user's price files, read again whenever they change.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::pricing::PriceTable;
+use crate::sources::files::{self, Stamp};
+use crate::{Error, Result};
+
+/// Ten times the size of LiteLLM's file. A longer one is cut, and so refused as JSON.
+const MAX_PRICE_FILE: u64 = 64 << 20;
+
+type Stamps = [Option<Stamp>; 2];
+
+#[derive(Debug)]
+pub(super) struct PriceFiles {
+    overrides: PathBuf,
+    litellm: PathBuf,
+    loaded: RefCell<Option<(Stamps, Arc<PriceTable>)>>,
+}
+
+impl PriceFiles {
+    pub fn beside(book: &Path) -> Self {
+        let [overrides, litellm] =
+            ["pricing.json", "litellm.json"].map(|name| book.with_file_name(name));
+        Self { overrides, litellm, loaded: RefCell::default() }
+    }
+
+    pub fn current(&self) -> Result<Arc<PriceTable>> {
+        let stamps = [&self.overrides, &self.litellm]
+            .map(|path| path.metadata().ok().as_ref().map(Stamp::of));
+        if let Some((_, table)) =
+            self.loaded.borrow().as_ref().filter(|(loaded, _)| *loaded == stamps)
+        {
+            return Ok(Arc::clone(table));
+        }
+        let mut table = PriceTable::builtin();
+        if stamps[1].is_some() {
+            table = load(&self.litellm, |json| table.with_litellm(json))?;
+        }
+        if stamps[0].is_some() {
+            table = load(&self.overrides, |json| table.with_overrides(json))?;
+        }
+        let table = Arc::new(table);
+        self.loaded.replace(Some((stamps, Arc::clone(&table))));
+        Ok(table)
+    }
+}
+
+fn load(path: &Path, add: impl FnOnce(&str) -> Result<PriceTable>) -> Result<PriceTable> {
+    let bytes = files::read_start(path, MAX_PRICE_FILE).map_err(|cause| Error::io(path, cause))?;
+    let json =
+        str::from_utf8(&bytes).map_err(|cause| Error::data(format!("not UTF-8 text: {cause}")));
+    json.and_then(add).map_err(|error| error.context(path.display()))
+}

@@ -1,0 +1,30 @@
+//! Files and folders that only their owner can open.
+
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io;
+use std::path::Path;
+
+/// Creates an empty file and its folders, unless the file is there.
+///
+/// An existing file is not opened, since closing it would drop the locks that this process's connections hold on it.
+pub(super) fn create_file(path: &Path) -> io::Result<()> {
+    match open(path, File::options().write(true).create_new(true)) {
+        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists && path.is_file() => Ok(()),
+        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {
+            Err(io::Error::other("not a regular file"))
+        }
+        outcome => outcome.map(drop),
+    }
+}
+
+/// Opens a file with these options, after creating its folders.
+pub(super) fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    let mut folders = DirBuilder::new();
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+        std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
+    }
+    folders.recursive(true).create(path.parent().unwrap_or(path))?;
+    options.open(path)
+}

@@ -1,0 +1,251 @@
+-- Tables are private and singular. The views at the end are public.
+-- Times are milliseconds since 1970, UTC. Amounts are exact decimal text. Keys are 16-byte digests.
+
+CREATE TABLE setting (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
+CREATE TABLE collection (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE) STRICT;
+
+-- A store's default collection, pinned at its first import.
+CREATE TABLE store (
+    source TEXT NOT NULL,
+    root TEXT NOT NULL,
+    collection INTEGER NOT NULL REFERENCES collection,
+    PRIMARY KEY (source, root)
+) STRICT, WITHOUT ROWID;
+
+-- A harness's session or subagent. `root` is the session that started a subagent, however deep.
+CREATE TABLE session (
+    id INTEGER PRIMARY KEY,
+    source TEXT NOT NULL,
+    name TEXT NOT NULL,
+    parent INTEGER REFERENCES session,
+    root INTEGER REFERENCES session,
+    project TEXT,
+    UNIQUE (name, source)
+) STRICT;
+CREATE INDEX session_by_root ON session (root) WHERE root IS NOT NULL;
+
+-- How far a log has been read. `scope` is 0 for usage, and a collection for text.
+CREATE TABLE cursor (
+    scope INTEGER NOT NULL,
+    log BLOB NOT NULL,
+    version INTEGER NOT NULL,
+    parser INTEGER NOT NULL,
+    session INTEGER REFERENCES session,
+    resume TEXT,
+    UNIQUE (scope, log)
+) STRICT;
+
+-- Conversations
+
+-- `kind` is 'absorbed' from a log, 'live' and owned by a host, or an 'external' participant of a host.
+CREATE TABLE conversation (
+    id INTEGER PRIMARY KEY,
+    public_id TEXT NOT NULL UNIQUE,
+    collection INTEGER NOT NULL REFERENCES collection,
+    kind TEXT NOT NULL,
+    source TEXT NOT NULL,
+    session INTEGER REFERENCES session,
+    project TEXT,
+    title TEXT,
+    title_rank INTEGER NOT NULL DEFAULT 0,
+    created INTEGER NOT NULL,
+    updated INTEGER NOT NULL,
+    last_seq INTEGER NOT NULL DEFAULT 0,
+    archived INTEGER NOT NULL DEFAULT 0,
+    forgotten INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX conversation_by_session ON conversation (session);
+
+-- The sessions that a host's conversation has run as.
+CREATE TABLE binding (
+    conversation INTEGER NOT NULL REFERENCES conversation,
+    session INTEGER NOT NULL REFERENCES session,
+    PRIMARY KEY (conversation, session)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX binding_by_session ON binding (session);
+
+-- `key` covers the collection and the source, and is NULL unless an import wrote the row.
+-- `re` is another message's key, so that the link outlives a rebuild of either conversation.
+CREATE TABLE message (
+    id INTEGER PRIMARY KEY,
+    conversation INTEGER NOT NULL REFERENCES conversation,
+    seq INTEGER NOT NULL,
+    key BLOB UNIQUE,
+    re BLOB,
+    role TEXT NOT NULL,
+    time INTEGER,
+    body TEXT NOT NULL,
+    UNIQUE (conversation, seq)
+) STRICT;
+
+-- Tool inputs and outputs of one conversation, end to end, as one LZ4 block after its 4-byte length.
+CREATE TABLE block (
+    id INTEGER PRIMARY KEY,
+    conversation INTEGER NOT NULL REFERENCES conversation,
+    data BLOB NOT NULL
+) STRICT;
+CREATE INDEX block_by_conversation ON block (conversation);
+
+-- `failed` and the output are NULL until the result arrives. `parent` is the key of the call that this one reports on.
+CREATE TABLE call (
+    id INTEGER PRIMARY KEY,
+    conversation INTEGER NOT NULL REFERENCES conversation,
+    after_seq INTEGER NOT NULL,
+    key BLOB NOT NULL UNIQUE,
+    parent BLOB,
+    name TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    time INTEGER,
+    input_block INTEGER NOT NULL REFERENCES block,
+    input_start INTEGER NOT NULL,
+    input_length INTEGER NOT NULL,
+    failed INTEGER,
+    duration_ms INTEGER,
+    output_block INTEGER REFERENCES block,
+    output_start INTEGER,
+    output_length INTEGER
+) STRICT;
+CREATE INDEX call_by_conversation ON call (conversation, after_seq);
+
+-- The file `<book>.payloads/<conversation's public id>/<name>`, of a message or of a call's result.
+CREATE TABLE payload (
+    id INTEGER PRIMARY KEY,
+    conversation INTEGER NOT NULL REFERENCES conversation,
+    message INTEGER REFERENCES message,
+    call INTEGER REFERENCES call,
+    name TEXT NOT NULL,
+    media_type TEXT NOT NULL,
+    size INTEGER NOT NULL
+) STRICT;
+CREATE INDEX payload_by_conversation ON payload (conversation, name);
+
+-- Keys of messages and calls that were forgotten, so that no copy brings them back.
+CREATE TABLE tombstone (key BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+-- Search indexes, by the id of a message, a call and a conversation. Their text is folded before it gets here.
+CREATE VIRTUAL TABLE message_index USING fts5(terms, content = '', contentless_delete = 1, tokenize = 'ascii');
+CREATE VIRTUAL TABLE call_index USING fts5(terms, content = '', contentless_delete = 1, tokenize = 'ascii');
+CREATE VIRTUAL TABLE title_index USING fts5(terms, content = '', contentless_delete = 1, tokenize = 'ascii');
+
+-- The ledger
+
+-- What many ledger rows have in common. `unit` is empty where a price table gives the amount, in dollars.
+CREATE TABLE label (
+    id INTEGER PRIMARY KEY,
+    machine TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    model TEXT NOT NULL,
+    speed TEXT NOT NULL,
+    region TEXT NOT NULL,
+    branch TEXT NOT NULL,
+    unit TEXT NOT NULL,
+    UNIQUE (machine, kind, model, speed, region, branch, unit)
+) STRICT;
+
+CREATE TABLE price_table (id INTEGER PRIMARY KEY, fingerprint TEXT NOT NULL UNIQUE) STRICT;
+
+-- `cache_write_1h` is NULL where the log lacks the split, and `amount` where no price is known.
+CREATE TABLE entry (
+    id INTEGER PRIMARY KEY,
+    key BLOB NOT NULL UNIQUE,
+    session INTEGER NOT NULL REFERENCES session,
+    claim INTEGER NOT NULL,
+    label INTEGER NOT NULL REFERENCES label,
+    time INTEGER NOT NULL,
+    input INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    cache_read INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    cache_write_1h INTEGER,
+    web_searches INTEGER NOT NULL,
+    lower_bound INTEGER NOT NULL,
+    amount TEXT,
+    saving TEXT NOT NULL,
+    price_table INTEGER REFERENCES price_table
+) STRICT;
+CREATE INDEX entry_by_session ON entry (session);
+
+-- The sum of the entries in each quarter of an hour, which is fine enough for every time zone. Reports read only this.
+CREATE TABLE tally (
+    session INTEGER NOT NULL REFERENCES session,
+    quarter INTEGER NOT NULL,
+    label INTEGER NOT NULL REFERENCES label,
+    entries INTEGER NOT NULL,
+    unpriced INTEGER NOT NULL,
+    lower_bounds INTEGER NOT NULL,
+    input INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    cache_read INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    web_searches INTEGER NOT NULL,
+    amount TEXT NOT NULL,
+    saving TEXT NOT NULL,
+    PRIMARY KEY (session, quarter, label)
+) STRICT, WITHOUT ROWID;
+
+-- A reading of a harness's own meter, as JSON. Sessions that share a meter share `started`.
+CREATE TABLE meter (
+    key BLOB PRIMARY KEY,
+    session INTEGER NOT NULL REFERENCES session,
+    started INTEGER NOT NULL,
+    reading TEXT NOT NULL
+) STRICT;
+CREATE INDEX meter_by_start ON meter (started);
+
+-- The sessions whose entries a meter may count.
+CREATE TABLE metered (
+    session INTEGER NOT NULL REFERENCES session,
+    started INTEGER NOT NULL,
+    PRIMARY KEY (session, started)
+) STRICT, WITHOUT ROWID;
+
+-- Each change to an entry that could lower a total.
+CREATE TABLE trail (
+    id INTEGER PRIMARY KEY,
+    at INTEGER NOT NULL,
+    reason TEXT NOT NULL,
+    entry BLOB NOT NULL,
+    old_session INTEGER NOT NULL REFERENCES session,
+    old_time INTEGER NOT NULL,
+    old_amount TEXT,
+    old_price_table INTEGER REFERENCES price_table,
+    new_session INTEGER REFERENCES session,
+    new_time INTEGER,
+    new_amount TEXT,
+    new_price_table INTEGER REFERENCES price_table
+) STRICT;
+
+-- Public views
+
+CREATE VIEW conversations AS
+SELECT c.public_id AS id, k.name AS collection, c.source, s.name AS session_id,
+    (SELECT p.public_id FROM conversation p WHERE p.session = s.parent AND p.collection = c.collection) AS parent_id,
+    c.title, c.project, c.kind, c.archived,
+    strftime('%Y-%m-%dT%H:%M:%fZ', c.created / 1000.0, 'unixepoch') AS created,
+    strftime('%Y-%m-%dT%H:%M:%fZ', c.updated / 1000.0, 'unixepoch') AS updated
+FROM conversation c JOIN collection k ON k.id = c.collection LEFT JOIN session s ON s.id = c.session
+WHERE NOT c.forgotten;
+
+CREATE VIEW messages AS
+SELECT c.public_id AS conversation_id, m.seq, m.role,
+    strftime('%Y-%m-%dT%H:%M:%fZ', m.time / 1000.0, 'unixepoch') AS time, m.body,
+    (SELECT rc.public_id || ':' || r.seq FROM message r JOIN conversation rc ON rc.id = r.conversation WHERE r.key = m.re) AS re
+FROM message m JOIN conversation c ON c.id = m.conversation;
+
+CREATE VIEW tool_calls AS
+SELECT c.public_id AS conversation_id, t.after_seq, t.name, t.subject,
+    strftime('%Y-%m-%dT%H:%M:%fZ', t.time / 1000.0, 'unixepoch') AS time,
+    t.failed IS NOT NULL AS finished, coalesce(t.failed, 0) AS failed, t.duration_ms
+FROM call t JOIN conversation c ON c.id = t.conversation;
+
+CREATE VIEW usage AS
+SELECT lower(hex(e.key)) AS key, s.source, coalesce(r.name, s.name) AS session_id,
+    coalesce(r.project, s.project) AS project, nullif(l.branch, '') AS branch, l.machine,
+    strftime('%Y-%m-%dT%H:%M:%fZ', e.time / 1000.0, 'unixepoch') AS time,
+    nullif(l.model, '') AS model, nullif(l.speed, '') AS speed, nullif(l.region, '') AS region, l.kind,
+    e.input, e.output, e.cache_read, e.cache_write, e.cache_write_1h, e.web_searches, e.lower_bound,
+    l.kind != 'unitemised' AS itemised,
+    CASE WHEN l.unit IN ('', 'USD') THEN e.amount END AS cost_usd,
+    CASE l.unit WHEN '' THEN 'USD' ELSE l.unit END AS unit, e.amount
+FROM entry e JOIN label l ON l.id = e.label JOIN session s ON s.id = e.session LEFT JOIN session r ON r.id = s.root;

@@ -1,0 +1,64 @@
+//! The rows that stand for harnesses' sessions.
+
+use rusqlite::{Connection, OptionalExtension, params};
+
+use crate::Result;
+use crate::sources::record::Session;
+
+/// The row of a session, if it has one.
+pub(crate) fn find(connection: &Connection, source: &str, name: &str) -> Result<Option<i64>> {
+    let mut query =
+        connection.prepare_cached("SELECT id FROM session WHERE name = ? AND source = ?")?;
+    Ok(query.query_row([name, source], |row| row.get(0)).optional()?)
+}
+
+/// The row of a session that another's log names. Until its own is read, it is taken to share that one's project.
+pub(crate) fn mentioned(
+    connection: &Connection,
+    source: &str,
+    name: &str,
+    project: Option<&str>,
+) -> Result<i64> {
+    let mut insert = connection
+        .prepare_cached("INSERT OR IGNORE INTO session (source, name, project) VALUES (?, ?, ?)")?;
+    if insert.execute(params![source, name, project])? == 1 {
+        return Ok(connection.last_insert_rowid());
+    }
+    find(connection, source, name)?.ok_or_else(|| rusqlite::Error::QueryReturnedNoRows.into())
+}
+
+/// The row of a session, brought up to date with what its own log says.
+pub(crate) fn save(connection: &Connection, source: &str, session: &Session) -> Result<i64> {
+    let project = session.project.as_deref();
+    let id = mentioned(connection, source, &session.id, project)?;
+    if connection.changes() == 0 && project.is_some() {
+        connection
+            .prepare_cached("UPDATE session SET project = ?2 WHERE id = ?1 AND project IS NOT ?2")?
+            .execute(params![id, project])?;
+    }
+    if let Some(parent) = &session.parent {
+        adopt(connection, id, mentioned(connection, source, parent, project)?)?;
+    }
+    Ok(id)
+}
+
+/// The session that started this one, or itself.
+pub(crate) fn root_of(connection: &Connection, session: i64) -> Result<i64> {
+    let mut query =
+        connection.prepare_cached("SELECT coalesce(root, id) FROM session WHERE id = ?")?;
+    Ok(query.query_row([session], |row| row.get(0))?)
+}
+
+fn adopt(connection: &Connection, child: i64, parent: i64) -> Result<()> {
+    let root = root_of(connection, parent)?;
+    let mut link = connection.prepare_cached(
+        "UPDATE session SET parent = ?1, root = ?2 WHERE id = ?3 AND parent IS NOT ?1",
+    )?;
+    // Logs that name each other as parent must not make a ring.
+    if root != child && link.execute([parent, root, child])? == 1 {
+        connection
+            .prepare_cached("UPDATE session SET root = ? WHERE root = ?")?
+            .execute([root, child])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,4 @@
+//! Finding and reading conversations.
+
+pub(crate) mod index;
+pub(crate) mod terms;

@@ -1,0 +1,125 @@
+//! One row of the ledger, and its SQL.
+
+use rusqlite::{Connection, OptionalExtension, Row, Statement, params};
+
+use crate::key::Key;
+use crate::pricing::Tokens;
+use crate::sources::sink::{Claim, Counts};
+use crate::{Amount, Result};
+
+/// The columns that [`Entry::read`] expects and [`Entry::write`] binds.
+macro_rules! entry_columns {
+    () => {
+        "key, session, claim, label, time, input, output, cache_read, cache_write, cache_write_1h, web_searches, \
+         lower_bound, amount, saving, price_table"
+    };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Entry {
+    pub key: Key,
+    pub session: i64,
+    pub claim: Claim,
+    pub label: i64,
+    pub time: i64,
+    pub counts: Counts,
+    pub price: Price,
+}
+
+/// What an entry cost, and who says so.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Price {
+    /// `None` while no price is known.
+    pub amount: Option<Amount>,
+    /// What caching saved.
+    pub saving: Amount,
+    /// The price table that gave the amount. `None` if a log or a host stated it.
+    pub table: Option<i64>,
+}
+
+impl Entry {
+    pub(super) const INSERT: &str = concat!(
+        "INSERT OR IGNORE INTO entry (",
+        entry_columns!(),
+        ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    );
+    pub(super) const UPDATE: &str = "UPDATE entry SET session = ?2, claim = ?3, label = ?4, time = ?5, input = ?6, output = ?7,
+        cache_read = ?8, cache_write = ?9, cache_write_1h = ?10, web_searches = ?11, lower_bound = ?12, amount = ?13,
+        saving = ?14, price_table = ?15 WHERE key = ?1";
+    /// To be followed by a condition.
+    const SELECT: &str = concat!("SELECT ", entry_columns!(), " FROM entry WHERE ");
+
+    pub fn find(connection: &Connection, key: Key) -> Result<Option<Self>> {
+        let mut query = connection.prepare_cached(concat!(
+            "SELECT ",
+            entry_columns!(),
+            " FROM entry WHERE key = ?"
+        ))?;
+        Ok(query.query_row([key], Self::read).optional()?)
+    }
+
+    /// Every entry that meets a condition, which is SQL of our own.
+    pub fn all(
+        connection: &Connection,
+        condition: &str,
+        values: impl rusqlite::Params,
+    ) -> Result<Vec<Self>> {
+        let mut query = connection.prepare_cached(&[Self::SELECT, condition].concat())?;
+        Ok(query.query_map(values, Self::read)?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
+        let count = |column| row.get::<_, i64>(column).map(|count| count as u64);
+        let split: Option<i64> = row.get(9)?;
+        let tokens = Tokens {
+            input: count(5)?,
+            output: count(6)?,
+            cache_read: count(7)?,
+            cache_write: count(8)?,
+            cache_write_1h: split.unwrap_or(0) as u64,
+            web_searches: count(10)?,
+        };
+        Ok(Self {
+            key: row.get(0)?,
+            session: row.get(1)?,
+            claim: row.get(2)?,
+            label: row.get(3)?,
+            time: row.get(4)?,
+            counts: Counts { tokens, split_known: split.is_some(), lower_bound: row.get(11)? },
+            price: Price { amount: row.get(12)?, saving: row.get(13)?, table: row.get(14)? },
+        })
+    }
+
+    /// Runs [`Entry::INSERT`] or [`Entry::UPDATE`], and answers whether a row was written.
+    pub(super) fn write(&self, statement: &mut Statement<'_>) -> Result<bool> {
+        let Counts { tokens, split_known, lower_bound } = self.counts;
+        let written = statement.execute(params![
+            self.key,
+            self.session,
+            self.claim,
+            self.label,
+            self.time,
+            tokens.input as i64,
+            tokens.output as i64,
+            tokens.cache_read as i64,
+            tokens.cache_write as i64,
+            split_known.then_some(tokens.cache_write_1h as i64),
+            tokens.web_searches as i64,
+            lower_bound,
+            self.price.amount,
+            self.price.saving,
+            self.price.table,
+        ])?;
+        Ok(written == 1)
+    }
+
+    /// Orders sightings of one request so that the original's is least: lineage first, then time.
+    pub fn precedence(&self) -> impl Ord + use<> {
+        (
+            self.claim == Claim::Copy,
+            self.claim != Claim::Named,
+            self.time,
+            self.claim == Claim::Subagent,
+        )
+    }
+}

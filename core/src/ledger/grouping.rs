@@ -1,0 +1,173 @@
+//! The ways that a report can be broken down.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ToSpan};
+use serde::{Deserialize, Serialize};
+
+use super::tally::QUARTER_MS;
+use crate::{Error, dates};
+
+const BLOCK_QUARTERS: i64 = 5 * 4;
+
+/// Something to group a report by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum By {
+    /// The date in the report's time zone.
+    Day,
+    /// The week, named by its Monday.
+    Week,
+    /// The month, such as `2026-06`.
+    Month,
+    /// Five hours, from the hour of the first request after the last block ended.
+    Block,
+    /// The model, as the log spells it.
+    Model,
+    /// The harness.
+    Source,
+    /// The directory that the session ran in.
+    Project,
+    /// The git branch.
+    Branch,
+    /// The harness's session id, with subagents under the session that started them.
+    Session,
+    /// `local`, or the label of a merged ledger.
+    Machine,
+}
+
+impl FromStr for By {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let name = name.trim().to_lowercase();
+        Self::deserialize(serde::de::value::StrDeserializer::<serde::de::value::Error>::new(&name))
+            .map_err(|cause| Error::argument(cause.to_string()))
+    }
+}
+
+impl fmt::Display for By {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What a report's row is about. Only the fields that it is grouped by are set, and text that no log gave is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each field is described by its variant of `By`")]
+pub struct Group {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub day: Option<Date>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub week: Option<Date>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub month: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub block: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
+}
+
+impl Group {
+    /// One field as text, as JSON spells it. Empty if the report is not grouped by it.
+    pub fn text(&self, by: By) -> String {
+        match by {
+            By::Day => self.day.map(|day| day.to_string()),
+            By::Week => self.week.map(|week| week.to_string()),
+            By::Block => self.block.map(|block| block.to_string()),
+            By::Month => self.month.clone(),
+            By::Model => self.model.clone(),
+            By::Source => self.source.clone(),
+            By::Project => self.project.clone(),
+            By::Branch => self.branch.clone(),
+            By::Session => self.session.clone(),
+            By::Machine => self.machine.clone(),
+        }
+        .unwrap_or_default()
+    }
+
+    pub(super) fn set(&mut self, by: By, value: &Value<'_>) {
+        let (date, text) = match *value {
+            Value::Date(date) => (Some(date), None),
+            Value::Text(text) => (None, Some(text.to_owned())),
+            Value::Quarter(quarter) => {
+                return self.block = Some(dates::timestamp(quarter * QUARTER_MS));
+            }
+        };
+        match by {
+            By::Day => self.day = date,
+            By::Week => self.week = date,
+            By::Month => self.month = date.map(|date| date.strftime("%Y-%m").to_string()),
+            By::Model => self.model = text,
+            By::Source => self.source = text,
+            By::Project => self.project = text,
+            By::Branch => self.branch = text,
+            By::Session => self.session = text,
+            By::Machine => self.machine = text,
+            By::Block => {}
+        }
+    }
+}
+
+/// One part of a group's key, before it is worth an allocation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) enum Value<'a> {
+    Date(Date),
+    Quarter(i64),
+    Text(&'a str),
+}
+
+/// Places quarters of an hour in days, weeks, months and blocks.
+pub(super) struct Calendar {
+    zone: TimeZone,
+    /// The first quarter of each block.
+    blocks: BTreeSet<i64>,
+}
+
+impl Calendar {
+    /// `busy` is every quarter with a request in it. Only blocks need it.
+    pub fn new(zone: TimeZone, busy: BTreeSet<i64>) -> Self {
+        let mut blocks = BTreeSet::new();
+        for quarter in busy {
+            if blocks.last().is_none_or(|start| quarter >= start + BLOCK_QUARTERS) {
+                blocks.insert(
+                    quarter
+                        - i64::from(
+                            zone.to_datetime(dates::timestamp(quarter * QUARTER_MS)).minute() / 15,
+                        ),
+                );
+            }
+        }
+        Self { zone, blocks }
+    }
+
+    pub fn place(&self, by: By, quarter: i64) -> Value<'static> {
+        let date = self.zone.to_datetime(dates::timestamp(quarter * QUARTER_MS)).date();
+        match by {
+            By::Week => {
+                Value::Date(date.saturating_sub(date.weekday().to_monday_zero_offset().days()))
+            }
+            By::Month => Value::Date(date.first_of_month()),
+            By::Block => Value::Quarter(
+                self.blocks.range(..=quarter).next_back().copied().unwrap_or(quarter),
+            ),
+            _ => Value::Date(date),
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! What the ledger adds up to.
+
+mod query;
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::grouping::{By, Group};
+use super::labels::{DOLLARS, Stored};
+use super::tally::Tally;
+use crate::absorb::{Observer, Refresh};
+use crate::{Amount, Book, Result, UsageKind};
+use query::Query;
+
+/// Which report to make.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CostOptions {
+    /// What each row is about. The default is the day, and with none there are only totals.
+    pub by: Vec<By>,
+    /// The first day to count: a date, `today`, or an age such as `2w`.
+    pub since: Option<String>,
+    /// The last day to count.
+    pub until: Option<String>,
+    /// An IANA time zone, instead of the machine's.
+    pub tz: Option<String>,
+    /// Only this harness.
+    pub source: Option<String>,
+    /// Only sessions that ran in this directory or beneath it.
+    pub project: Option<PathBuf>,
+    /// Leaves out what only a meter shows.
+    pub itemised: bool,
+    /// Whether to read the local stores first. On by default.
+    pub refresh: bool,
+}
+
+impl Default for CostOptions {
+    fn default() -> Self {
+        Self {
+            by: vec![By::Day],
+            since: None,
+            until: None,
+            tz: None,
+            source: None,
+            project: None,
+            itemised: false,
+            refresh: true,
+        }
+    }
+}
+
+/// Exact sums. The rows add up to the totals, whatever they are grouped by.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CostReport {
+    /// What the rows are grouped by.
+    pub by: Vec<By>,
+    /// The time zone of its days.
+    pub tz: String,
+    /// In order of their groups.
+    pub rows: Vec<CostRow>,
+    /// Everything counted.
+    pub totals: Totals,
+    /// Models with no known price. Their tokens are counted, and their cost is not.
+    pub unpriced: Vec<Unpriced>,
+    /// What reading the stores found, if they were read.
+    pub refresh: Option<Refresh>,
+}
+
+/// One group and its sums.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CostRow {
+    /// What the row is about.
+    #[serde(flatten)]
+    pub group: Group,
+    /// What it adds up to.
+    #[serde(flatten)]
+    pub totals: Totals,
+}
+
+/// The sums of some ledger entries.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Totals {
+    /// Prompt tokens that no cache took part in.
+    pub input: u64,
+    /// Output tokens, reasoning included.
+    pub output: u64,
+    /// Prompt tokens read from a cache.
+    pub cache_read: u64,
+    /// Prompt tokens written to a cache, with any retention.
+    pub cache_write: u64,
+    /// Web searches that the provider ran.
+    pub web_searches: u64,
+    /// Requests that have a record of their own.
+    pub responses: u64,
+    /// Those of them whose final output count never landed.
+    pub lower_bounds: u64,
+    /// Entries with no known price.
+    pub unpriced: u64,
+    /// The cost of the priced entries. `None` if there are only unpriced ones.
+    pub cost_usd: Option<Amount>,
+    /// The part of the cost that only a meter shows.
+    pub unitemised_usd: Amount,
+    /// What the same requests would have cost with no cache, less what they did cost.
+    pub cache_savings_usd: Amount,
+    /// The share of prompt tokens that were read from a cache, from 0 to 1. `None` if there were none.
+    pub cache_hit_rate: Option<f64>,
+    /// Amounts in credits, premium requests and other units, which never add to dollars.
+    pub other_units: BTreeMap<String, Amount>,
+}
+
+/// A model with no known price.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Unpriced {
+    /// As the log spells it. Empty if the log names none.
+    pub model: String,
+    /// How many entries have no price.
+    pub responses: u64,
+}
+
+impl Totals {
+    fn add(&mut self, tally: &Tally, stored: &Stored) {
+        let sums = [
+            &mut self.input,
+            &mut self.output,
+            &mut self.cache_read,
+            &mut self.cache_write,
+            &mut self.web_searches,
+        ];
+        sums.into_iter()
+            .zip(tally.counts)
+            .for_each(|(sum, count)| *sum = sum.saturating_add(count as u64));
+        self.unpriced += tally.unpriced as u64;
+        self.cache_savings_usd += tally.saving;
+        if stored.label.kind == UsageKind::Request {
+            self.responses += tally.entries as u64;
+            self.lower_bounds += tally.lower_bounds as u64;
+        }
+        if stored.unit() != DOLLARS {
+            *self.other_units.entry(stored.unit().to_owned()).or_default() += tally.amount;
+        } else if tally.entries > tally.unpriced {
+            *self.cost_usd.get_or_insert_default() += tally.amount;
+            if stored.label.kind == UsageKind::Unitemised {
+                self.unitemised_usd += tally.amount;
+            }
+        }
+    }
+
+    fn finished(mut self) -> Self {
+        if self.unpriced == 0 {
+            self.cost_usd.get_or_insert_default();
+        }
+        let prompt = self.input as f64 + self.cache_read as f64 + self.cache_write as f64;
+        self.cache_hit_rate = (prompt > 0.0).then(|| self.cache_read as f64 / prompt);
+        self
+    }
+}
+
+impl Book {
+    /// Brings the ledger up to date from every local store, unless told not to, and reports on it.
+    ///
+    /// # Errors
+    ///
+    /// A mistake in the options is refused before any work.
+    pub fn cost(&mut self, options: &CostOptions) -> Result<CostReport> {
+        self.cost_with(options, &mut |_| ControlFlow::Continue(()))
+    }
+
+    /// Like [`Book::cost`], and tells `observer` how the reading goes.
+    ///
+    /// # Errors
+    ///
+    /// Also fails with [`Cancelled`](crate::ErrorKind::Cancelled) if the observer breaks.
+    pub fn cost_with(
+        &mut self,
+        options: &CostOptions,
+        observer: &mut Observer<'_>,
+    ) -> Result<CostReport> {
+        let query = Query::check(options, self)?;
+        let refresh = options.refresh.then(|| self.refresh(observer)).transpose()?;
+        self.price_the_unpriced(&*self.prices()?)?;
+        Ok(CostReport { refresh, ..query.run(&*self.snapshot()?)? })
+    }
+}

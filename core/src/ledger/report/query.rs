@@ -1,0 +1,176 @@
+//! Filters and groups the ledger's sums.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use jiff::tz::TimeZone;
+use rusqlite::Connection;
+
+use super::{CostOptions, CostReport, CostRow, Totals, Unpriced};
+use crate::ledger::grouping::{By, Calendar, Group, Value};
+use crate::ledger::labels::{self, Stored};
+use crate::ledger::tally::{self, QUARTER_MS, Slot};
+use crate::{Book, Error, Result, UsageKind, dates, sources};
+
+/// Options that have been checked.
+pub(super) struct Query {
+    by: Vec<By>,
+    zone: TimeZone,
+    quarters: Range<i64>,
+    source: Option<String>,
+    project: Option<PathBuf>,
+    itemised: bool,
+}
+
+/// A session as reports see it: a subagent is the session that started it.
+#[derive(Default)]
+struct Owner {
+    source: String,
+    name: String,
+    project: String,
+}
+
+impl Query {
+    pub fn check(options: &CostOptions, book: &Book) -> Result<Self> {
+        let environment = &book.environment;
+        let zone = dates::zone(options.tz.as_deref(), environment)?;
+        let now = environment.now().to_zoned_datetime(zone.clone());
+        let midnight = |text: &String, days_later: i64| {
+            let day =
+                dates::moment(text, &now)?.date().checked_add(jiff::Span::new().days(days_later));
+            let start = day
+                .and_then(|day| day.to_zoned_datetime(zone.clone()))
+                .map_err(|cause| Error::argument(format!("{text}: {cause}")))?;
+            Ok::<_, Error>(start.timestamp().as_millisecond().div_euclid(QUARTER_MS))
+        };
+        let first = options.since.as_ref().map_or(Ok(i64::MIN), |since| midnight(since, 0))?;
+        let end = options.until.as_ref().map_or(Ok(i64::MAX), |until| midnight(until, 1))?;
+        if first >= end {
+            return Err(Error::argument("the first day to count is after the last"));
+        }
+        let source = options
+            .source
+            .as_deref()
+            .filter(|name| !name.eq_ignore_ascii_case("all"))
+            .map(|name| known_source(&book.connection, name));
+        let mut by = Vec::new();
+        options.by.iter().for_each(|&one| by.extend((!by.contains(&one)).then_some(one)));
+        let project =
+            options.project.as_ref().map(|project| environment.resolve(project)).transpose()?;
+        Ok(Self {
+            by,
+            zone,
+            quarters: first..end,
+            source: source.transpose()?,
+            project,
+            itemised: options.itemised,
+        })
+    }
+
+    pub fn run(&self, connection: &Connection) -> Result<CostReport> {
+        let (labels, owners, nobody) =
+            (labels::load(connection)?, self.owners(connection)?, Owner::default());
+        let wanted = |slot: Slot| {
+            let (stored, owner) =
+                (&**labels.get(&slot.label)?, owners.get(&slot.session).unwrap_or(&nobody));
+            let is_wanted = !(self.itemised && stored.label.kind == UsageKind::Unitemised)
+                && self.source.as_ref().is_none_or(|source| *source == owner.source)
+                && self
+                    .project
+                    .as_ref()
+                    .is_none_or(|project| Path::new(&owner.project).starts_with(project));
+            is_wanted.then_some((stored, owner))
+        };
+        // Blocks are laid out over all time, so that the dates asked for cannot shift them.
+        let mut busy = BTreeSet::new();
+        if self.by.contains(&By::Block) {
+            tally::scan(connection, i64::MIN..i64::MAX, |slot, _| {
+                busy.extend(wanted(slot).map(|_| slot.quarter));
+                Ok(())
+            })?;
+        }
+        let calendar = Calendar::new(self.zone.clone(), busy);
+
+        let mut groups: HashMap<Vec<Value<'_>>, Totals> = HashMap::default();
+        let (mut totals, mut unpriced, mut key) = (Totals::default(), BTreeMap::new(), Vec::new());
+        tally::scan(connection, self.quarters.clone(), |slot, tally| {
+            let Some((stored, owner)) = wanted(slot) else { return Ok(()) };
+            key.clear();
+            key.extend(self.by.iter().map(|&by| {
+                text_of(by, stored, owner)
+                    .map_or_else(|| calendar.place(by, slot.quarter), Value::Text)
+            }));
+            match groups.get_mut(&key) {
+                Some(group) => group.add(&tally, stored),
+                None => groups.entry(key.clone()).or_default().add(&tally, stored),
+            }
+            totals.add(&tally, stored);
+            if tally.unpriced > 0 {
+                *unpriced.entry(&stored.label.model).or_default() += tally.unpriced as u64;
+            }
+            Ok(())
+        })?;
+
+        let mut groups: Vec<_> = groups.into_iter().filter(|(key, _)| !key.is_empty()).collect();
+        groups.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        let row = |(key, totals): (Vec<Value<'_>>, Totals)| {
+            let mut group = Group::default();
+            self.by.iter().zip(&key).for_each(|(&by, value)| group.set(by, value));
+            CostRow { group, totals: totals.finished() }
+        };
+        Ok(CostReport {
+            by: self.by.clone(),
+            tz: self.zone.iana_name().unwrap_or("local").to_owned(),
+            rows: groups.into_iter().map(row).collect(),
+            totals: totals.finished(),
+            unpriced: unpriced
+                .into_iter()
+                .map(|(model, responses)| Unpriced { model: model.clone(), responses })
+                .collect(),
+            refresh: None,
+        })
+    }
+
+    /// Every session, if the report needs to know them.
+    fn owners(&self, connection: &Connection) -> Result<HashMap<i64, Owner>> {
+        let is_grouped =
+            self.by.iter().any(|by| matches!(by, By::Source | By::Project | By::Session));
+        if !is_grouped && self.source.is_none() && self.project.is_none() {
+            return Ok(HashMap::default());
+        }
+        let mut query = connection.prepare_cached(
+            "SELECT s.id, s.source, coalesce(r.name, s.name), coalesce(r.project, s.project, '') FROM session s LEFT JOIN session r ON r.id = s.root",
+        )?;
+        let rows = query.query_map([], |row| {
+            Ok((
+                row.get(0)?,
+                Owner { source: row.get(1)?, name: row.get(2)?, project: row.get(3)? },
+            ))
+        })?;
+        Ok(rows.collect::<rusqlite::Result<_>>()?)
+    }
+}
+
+/// `None` for the groupings by time.
+fn text_of<'a>(by: By, stored: &'a Stored, owner: &'a Owner) -> Option<&'a str> {
+    Some(match by {
+        By::Day | By::Week | By::Month | By::Block => return None,
+        By::Model => &stored.label.model,
+        By::Branch => &stored.label.branch,
+        By::Machine => &stored.machine,
+        By::Source => &owner.source,
+        By::Project => &owner.project,
+        By::Session => &owner.name,
+    })
+}
+
+/// A source of ours, or one that a host has recorded under. A misspelt one must not read as "cost nothing".
+fn known_source(connection: &Connection, name: &str) -> Result<String> {
+    sources::named(name).map(|source| source.name().to_owned()).or_else(|unknown| {
+        let recorded =
+            connection.prepare_cached("SELECT 1 FROM session WHERE source = ?")?.exists([name])?;
+        if recorded { Ok(name.to_owned()) } else { Err(unknown) }
+    })
+}

@@ -1,0 +1,180 @@
+//! Sums of entries by session, quarter of an hour and label. They change in the same transaction as the entries.
+
+use std::collections::BTreeMap;
+
+use rusqlite::{Connection, Row, params};
+
+use super::entry::Entry;
+use crate::{Amount, Result};
+
+pub(super) const QUARTER_MS: i64 = 15 * 60 * 1000;
+
+/// Which sum an entry belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Slot {
+    pub session: i64,
+    pub quarter: i64,
+    pub label: i64,
+}
+
+/// A sum of entries, or a change to one.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Tally {
+    pub entries: i64,
+    pub unpriced: i64,
+    pub lower_bounds: i64,
+    /// Input, output, cache reads, cache writes and web searches.
+    pub counts: [i64; 5],
+    pub amount: Amount,
+    pub saving: Amount,
+}
+
+macro_rules! tally_columns {
+    () => {
+        "session, quarter, label, entries, unpriced, lower_bounds, input, output, cache_read, cache_write, web_searches, amount, saving"
+    };
+}
+
+impl Tally {
+    fn of(entry: &Entry) -> Self {
+        let tokens = entry.counts.tokens;
+        Self {
+            entries: 1,
+            unpriced: entry.price.amount.is_none().into(),
+            lower_bounds: entry.counts.lower_bound.into(),
+            counts: [
+                tokens.input,
+                tokens.output,
+                tokens.cache_read,
+                tokens.cache_write,
+                tokens.web_searches,
+            ]
+            .map(|count| count as i64),
+            amount: entry.price.amount.unwrap_or_default(),
+            saving: entry.price.saving,
+        }
+    }
+
+    /// Adds `other`, or with a `sign` of -1 takes it away.
+    fn shift(&mut self, other: &Self, sign: i64) {
+        self.entries += sign * other.entries;
+        self.unpriced += sign * other.unpriced;
+        self.lower_bounds += sign * other.lower_bounds;
+        self.counts =
+            std::array::from_fn(|at| self.counts[at].saturating_add(sign * other.counts[at]));
+        self.amount += if sign < 0 { -other.amount } else { other.amount };
+        self.saving += if sign < 0 { -other.saving } else { other.saving };
+    }
+
+    fn read(row: &Row<'_>) -> rusqlite::Result<(Slot, Self)> {
+        let (
+            session,
+            quarter,
+            label,
+            entries,
+            unpriced,
+            lower_bounds,
+            input,
+            output,
+            read,
+            write,
+            searches,
+            amount,
+            saving,
+        ) = row.try_into()?;
+        let counts = [input, output, read, write, searches];
+        Ok((
+            Slot { session, quarter, label },
+            Self { entries, unpriced, lower_bounds, counts, amount, saving },
+        ))
+    }
+
+    fn write(&self, statement: &mut rusqlite::Statement<'_>, slot: Slot) -> Result<bool> {
+        let (Slot { session, quarter, label }, [input, output, read, write, searches]) =
+            (slot, self.counts);
+        let Self { entries, unpriced, lower_bounds, amount, saving, .. } = self;
+        let values = params![
+            session,
+            quarter,
+            label,
+            entries,
+            unpriced,
+            lower_bounds,
+            input,
+            output,
+            read,
+            write,
+            searches,
+            amount,
+            saving
+        ];
+        Ok(statement.execute(values)? == 1)
+    }
+}
+
+/// Calls `each` with every sum in a range of quarters, in order of session.
+pub(super) fn scan(
+    connection: &Connection,
+    quarters: std::ops::Range<i64>,
+    mut each: impl FnMut(Slot, Tally) -> Result<()>,
+) -> Result<()> {
+    let mut query = connection.prepare_cached(concat!(
+        "SELECT ",
+        tally_columns!(),
+        " FROM tally WHERE quarter >= ? AND quarter < ?"
+    ))?;
+    for row in query.query_map([quarters.start, quarters.end], Tally::read)? {
+        let (slot, tally) = row?;
+        each(slot, tally)?;
+    }
+    Ok(())
+}
+
+/// Changes that have not been written yet.
+#[derive(Default)]
+pub(super) struct Changes(BTreeMap<Slot, Tally>);
+
+impl Changes {
+    /// Counts an entry in, or with a `sign` of -1 out.
+    pub fn count(&mut self, entry: &Entry, sign: i64) {
+        let slot = Slot {
+            session: entry.session,
+            quarter: entry.time.div_euclid(QUARTER_MS),
+            label: entry.label,
+        };
+        self.0.entry(slot).or_default().shift(&Tally::of(entry), sign);
+    }
+
+    /// The sessions whose entries changed, in order.
+    pub fn sessions(&self) -> Vec<i64> {
+        let mut sessions: Vec<_> = self.0.keys().map(|slot| slot.session).collect();
+        sessions.dedup();
+        sessions
+    }
+
+    pub fn flush(&mut self, connection: &Connection) -> Result<()> {
+        let mut insert = connection.prepare_cached(concat!(
+            "INSERT OR IGNORE INTO tally (",
+            tally_columns!(),
+            ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        ))?;
+        for (slot, change) in std::mem::take(&mut self.0) {
+            if change == Tally::default()
+                || (change.entries > 0 && change.write(&mut insert, slot)?)
+            {
+                continue;
+            }
+            let place = [slot.session, slot.quarter, slot.label];
+            let take = concat!(
+                "DELETE FROM tally WHERE session = ? AND quarter = ? AND label = ? RETURNING ",
+                tally_columns!()
+            );
+            let (_, mut sum) = connection.prepare_cached(take)?.query_row(place, Tally::read)?;
+            sum.shift(&change, 1);
+            if sum.entries > 0 {
+                sum.write(&mut insert, slot)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,263 @@
+//! The one way that entries are written. It keeps the sums, the meters and the trail in step with them.
+
+use std::sync::Arc;
+
+use rusqlite::{Connection, params};
+
+use super::entry::{Entry, Price};
+use super::labels::{Labels, Stored, THIS_MACHINE};
+use super::meters::Meters;
+use super::tally::Changes;
+use crate::book::sessions;
+use crate::key::Key;
+use crate::pricing::{PriceTable, Request};
+use crate::sources::sink::{Batch, Label};
+use crate::{Book, Result};
+
+/// Writes to the ledger inside the caller's transaction. Call [`Ledger::flush`] before committing, and drop it after a rollback.
+pub(crate) struct Ledger<'a> {
+    pub(super) connection: &'a Connection,
+    pub(super) prices: &'a PriceTable,
+    pub(super) labels: Labels<'a>,
+    pub(super) meters: Meters,
+    changes: Changes,
+    /// The row that stands for `prices`, once something has been priced.
+    price_table: Option<i64>,
+    now: i64,
+}
+
+/// Why a total may have fallen.
+#[derive(Clone, Copy)]
+pub(super) enum Reason {
+    /// The entry went to the session and time of its original.
+    Moved,
+    /// Per-request records took the place of what only a meter had shown.
+    Itemised,
+}
+
+impl Reason {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Moved => "moved",
+            Self::Itemised => "itemised",
+        }
+    }
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(book: &'a Book, prices: &'a PriceTable) -> Self {
+        let connection = &book.connection;
+        Self {
+            connection,
+            prices,
+            labels: Labels::new(connection, prices),
+            meters: Meters::default(),
+            changes: Changes::default(),
+            price_table: None,
+            now: book.environment.now().as_millisecond(),
+        }
+    }
+
+    pub fn holds(&self, key: Key) -> Result<bool> {
+        Ok(self.connection.prepare_cached("SELECT 1 FROM entry WHERE key = ?")?.exists([key])?)
+    }
+
+    /// Books a batch's requests and meter readings, and says how many entries are new.
+    pub fn observe(&mut self, source: &str, session: i64, batch: &Batch) -> Result<u64> {
+        let mut insert = self.connection.prepare_cached(Entry::INSERT)?;
+        let mut last: Option<(&Arc<Label>, i64)> = None;
+        let mut added = 0;
+        for request in &batch.usage {
+            let label = match last {
+                Some((label, id)) if Arc::ptr_eq(label, &request.label) => id,
+                _ => self.labels.id_of(Stored {
+                    machine: THIS_MACHINE.to_owned(),
+                    label: Label::clone(&request.label),
+                })?,
+            };
+            last = Some((&request.label, label));
+            let session = match &request.session {
+                Some(name) => sessions::mentioned(
+                    self.connection,
+                    source,
+                    name,
+                    batch.session.project.as_deref(),
+                )?,
+                None => session,
+            };
+            let (key, claim, time, counts) =
+                (request.key, request.claim, request.time, request.counts);
+            let mut seen = Entry {
+                key,
+                session,
+                claim,
+                label,
+                time,
+                counts,
+                price: Price { amount: request.stated, ..Price::default() },
+            };
+            seen.price = self.current_price(&seen)?;
+            if seen.write(&mut insert)? {
+                self.changes.count(&seen, 1);
+                added += 1;
+            } else if let Some(held) = Entry::find(self.connection, key)? {
+                let combined = self.combine(&held, &seen)?;
+                let moved = (held.session, held.time) != (combined.session, combined.time);
+                self.change(Some(&held), Some(&combined), moved.then_some(Reason::Moved))?;
+            }
+        }
+        for reading in &batch.meters {
+            self.meters.add(self.connection, source, session, &batch.session, reading)?;
+        }
+        Ok(added)
+    }
+
+    /// Brings everything that derives from the entries up to date.
+    pub fn flush(&mut self) -> Result<()> {
+        let touched = self.changes.sessions();
+        self.settle_meters(&touched)?;
+        self.changes.flush(self.connection)
+    }
+
+    /// What the prices in force say of an entry. A stated amount stays as it is.
+    pub(super) fn current_price(&mut self, entry: &Entry) -> Result<Price> {
+        let table = self.price_table()?;
+        let (stored, prices) = self.labels.priced(entry.label)?;
+        let Label { speed, region, unit, .. } = &stored.label;
+        if !unit.is_empty() {
+            return Ok(entry.price);
+        }
+        let request = Request {
+            time_ms: entry.time,
+            tokens: entry.counts.tokens,
+            speed,
+            region,
+            aggregate: stored.is_aggregate(),
+        };
+        let amount = prices.price(&request);
+        Ok(Price {
+            amount,
+            saving: prices.cache_savings(&request).unwrap_or_default(),
+            table: amount.map(|_| table),
+        })
+    }
+
+    /// The price of an entry whose counts or date have changed.
+    ///
+    /// It moves by the difference that the change makes, so new prices alone never move what was already booked.
+    pub(super) fn price_after(&mut self, held: &Entry, changed: &Entry) -> Result<Price> {
+        let (before, after) = (self.current_price(held)?, self.current_price(changed)?);
+        Ok(match (held.price.amount, before.amount, after.amount) {
+            (Some(booked), Some(was), Some(is)) if booked != was => Price {
+                amount: Some((booked + is - was).max(crate::Amount::ZERO)),
+                saving: held.price.saving + after.saving - before.saving,
+                table: held.price.table,
+            },
+            (Some(_), _, None) => held.price,
+            _ => after,
+        })
+    }
+
+    /// Adds, replaces or removes one entry. A `reason` leaves a trail.
+    pub(super) fn change(
+        &mut self,
+        old: Option<&Entry>,
+        new: Option<&Entry>,
+        reason: Option<Reason>,
+    ) -> Result<()> {
+        if old == new {
+            return Ok(());
+        }
+        if let Some(new) = new {
+            new.write(&mut *self.connection.prepare_cached(if old.is_some() {
+                Entry::UPDATE
+            } else {
+                Entry::INSERT
+            })?)?;
+        } else if let Some(old) = old {
+            self.connection
+                .prepare_cached("DELETE FROM entry WHERE key = ?")?
+                .execute([old.key])?;
+        }
+        old.inspect(|old| self.changes.count(old, -1));
+        new.inspect(|new| self.changes.count(new, 1));
+        if let (Some(old), Some(reason)) = (old, reason) {
+            self.connection
+                .prepare_cached(
+                    "INSERT INTO trail (at, reason, entry, old_session, old_time, old_amount, old_price_table,
+                        new_session, new_time, new_amount, new_price_table) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                )?
+                .execute(params![
+                    self.now,
+                    reason.name(),
+                    old.key,
+                    old.session,
+                    old.time,
+                    old.price.amount,
+                    old.price.table,
+                    new.map(|new| new.session),
+                    new.map(|new| new.time),
+                    new.and_then(|new| new.price.amount),
+                    new.and_then(|new| new.price.table),
+                ])?;
+        }
+        Ok(())
+    }
+
+    /// Two sightings of one request as one: the original's session, the earlier time and the larger counts.
+    fn combine(&mut self, held: &Entry, seen: &Entry) -> Result<Entry> {
+        let owner = if seen.precedence() < held.precedence() { seen } else { held };
+        let mut combined = Entry {
+            time: held.time.min(seen.time),
+            counts: held.counts.combined(seen.counts),
+            price: held.price,
+            ..*owner
+        };
+        if held.label != seen.label {
+            // Only the finished response is sure to say how it was served.
+            let by_output = held
+                .counts
+                .tokens
+                .output
+                .cmp(&seen.counts.tokens.output)
+                .then(seen.precedence().cmp(&held.precedence()));
+            let (fuller, other) = if by_output.is_lt() { (seen, held) } else { (held, seen) };
+            let (fuller, other) = (self.labels.get(fuller.label)?, self.labels.get(other.label)?);
+            let mut stored = Stored::clone(&*self.labels.get(owner.label)?);
+            let either = |field: fn(&Label) -> &String| {
+                [&fuller, &other]
+                    .into_iter()
+                    .map(|one| field(&one.label))
+                    .find(|text| !text.is_empty())
+                    .cloned()
+                    .unwrap_or_default()
+            };
+            (stored.label.model, stored.label.speed) =
+                (either(|label| &label.model), either(|label| &label.speed));
+            (stored.label.region, stored.label.unit) =
+                (either(|label| &label.region), either(|label| &label.unit));
+            combined.label = self.labels.id_of(stored)?;
+        }
+        if !self.labels.get(combined.label)?.label.unit.is_empty() {
+            combined.price =
+                Price { amount: held.price.amount.max(seen.price.amount), ..Price::default() };
+        } else if (combined.label, combined.time, combined.counts.tokens)
+            != (held.label, held.time, held.counts.tokens)
+        {
+            combined.price = self.price_after(held, &combined)?;
+        }
+        Ok(combined)
+    }
+
+    fn price_table(&mut self) -> Result<i64> {
+        if let Some(id) = self.price_table {
+            return Ok(id);
+        }
+        let sql = "INSERT INTO price_table (fingerprint) VALUES (?) ON CONFLICT DO UPDATE SET fingerprint = fingerprint RETURNING id";
+        let id = self
+            .connection
+            .prepare_cached(sql)?
+            .query_row([self.prices.fingerprint()], |row| row.get(0))?;
+        Ok(*self.price_table.insert(id))
+    }
+}

@@ -1,0 +1,214 @@
+//! Codex's rollouts: two forms of usage, forks by copy and by reference, and packed files.
+
+use std::fs;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use tallybook::ledger::By;
+
+use crate::support::{Scratch, at, id, lines, with};
+
+fn line(second: i64, kind: &str, payload: Value) -> Value {
+    json!({"timestamp": at(second), "type": kind, "payload": payload})
+}
+
+fn meta(second: i64, thread: &str, more: Value) -> Value {
+    line(
+        second,
+        "session_meta",
+        with(json!({"id": thread, "timestamp": at(second), "cwd": "/work/app"}), more),
+    )
+}
+
+fn turn(second: i64, name: &str) -> Value {
+    line(second, "turn_context", json!({"turn_id": id("", name), "model": "gpt-5.5"}))
+}
+
+fn said(second: i64, kind: &str, text: &str) -> Value {
+    line(second, "event_msg", json!({"type": kind, "message": text}))
+}
+
+fn count(second: i64, total: u64, last: u64) -> Value {
+    let info = json!({"total_token_usage": {"input_tokens": total}, "last_token_usage": {"input_tokens": last}});
+    line(second, "event_msg", json!({"type": "token_count", "info": info}))
+}
+
+fn record(second: i64, turn: &str, input: u64) -> Value {
+    line(
+        second,
+        "token_usage_record",
+        json!({"response_id": id("resp_", second), "turn_id": id("", turn), "usage": {"input_tokens": input}}),
+    )
+}
+
+fn rollout(scratch: &Scratch, thread: &str, records: &[Value]) -> PathBuf {
+    scratch.write(
+        format!(".codex/sessions/2026/06/01/rollout-2026-06-01T10-00-00-{thread}.jsonl"),
+        lines(records),
+    )
+}
+
+fn inputs(scratch: &mut Scratch, by: By) -> Vec<String> {
+    scratch
+        .cost(&[by])
+        .rows
+        .iter()
+        .map(|row| format!("{} {}", row.group.text(by), row.totals.input))
+        .collect()
+}
+
+#[test]
+fn each_request_counts_once_in_either_form() {
+    let mut scratch = Scratch::new();
+    let (repeated, compaction, restarted) =
+        (count(4, 1, 1), record(8, "a", 4000), count(12, 300, 300));
+    rollout(
+        &scratch,
+        "t",
+        &[
+            meta(0, "t", json!({})),
+            turn(1, "a"),
+            count(2, 1, 1),
+            repeated,
+            count(5, 2, 1),
+            record(6, "a", 20),
+            count(7, 22, 20),
+            compaction,
+            record(9, "a", 50_000),
+            turn(10, "b"),
+            count(11, 50_022, 50_000),
+            restarted,
+        ],
+    );
+    assert_eq!(inputs(&mut scratch, By::Model), ["gpt-5.5 54322"]);
+}
+
+#[test]
+fn cached_tokens_leave_the_input_and_the_tier_is_priced() {
+    let mut scratch = Scratch::new();
+    let usage = json!({"input_tokens": 300_000, "cached_input_tokens": 250_000, "output_tokens": 1000, "reasoning_output_tokens": 400});
+    let fast = line(
+        3,
+        "event_msg",
+        json!({"type": "thread_settings_applied", "thread_settings": {"service_tier": "priority"}}),
+    );
+    rollout(
+        &scratch,
+        "t",
+        &[
+            meta(0, "t", json!({})),
+            turn(1, "a"),
+            with(record(2, "a", 0), json!({"payload": {"usage": usage}})),
+            fast,
+            record(4, "a", 1000),
+        ],
+    );
+    scratch.cost(&[]);
+    assert_eq!(
+        scratch.sql("SELECT input, cost_usd FROM usage ORDER BY time"),
+        ["50000|0.795", "1000|0.0125"]
+    );
+}
+
+#[test]
+fn a_restamped_copy_moves_to_its_true_day_when_the_original_turns_up() {
+    const DAY: i64 = 86_400;
+    let mut scratch = Scratch::new();
+    let spawned = json!({"source": {"subagent": {"thread_spawn": {"parent_thread_id": "parent"}}}});
+    let child = [
+        meta(DAY, "child", spawned),
+        turn(DAY + 1, "a"),
+        count(DAY + 1, 100, 100),
+        turn(DAY + 2, "b"),
+        count(DAY + 3, 107, 7),
+    ];
+    rollout(&scratch, "child", &child);
+    assert_eq!(inputs(&mut scratch, By::Day), ["2026-06-02 107"]);
+    rollout(
+        &scratch,
+        "parent",
+        &[meta(0, "parent", json!({})), turn(1, "a"), record(2, "a", 100), count(3, 100, 100)],
+    );
+    assert_eq!(inputs(&mut scratch, By::Day), ["2026-06-01 100", "2026-06-02 7"]);
+    assert_eq!(inputs(&mut scratch, By::Session), ["parent 107"]);
+}
+
+#[test]
+fn a_fork_by_reference_continues_its_original_and_does_not_repeat_its_last_request() {
+    let mut scratch = Scratch::new();
+    let original = [
+        meta(0, "o", json!({})),
+        turn(1, "a"),
+        said(1, "user_message", "go"),
+        count(2, 5, 5),
+        said(3, "agent_message", "gone"),
+        count(4, 15, 10),
+    ];
+    rollout(
+        &scratch,
+        "o",
+        &[&original[..], &[said(50, "user_message", "after the fork")]].concat(),
+    );
+    let item = json!({"type": "item_completed", "item": {"type": "UserMessage", "content": [{"type": "text", "text": "go"}]}});
+    let fork = meta(10, "f", json!({"forked_from_id": "o", "history_base": {"thread_id": "o"}}));
+    rollout(
+        &scratch,
+        "f",
+        &[
+            fork,
+            turn(11, "b"),
+            count(12, 15, 10),
+            line(13, "event_msg", item),
+            record(14, "b", 200),
+            count(15, 215, 200),
+        ],
+    );
+    scratch.absorb();
+    assert_eq!(inputs(&mut scratch, By::Session), ["f 200", "o 15"]);
+    assert_eq!(scratch.sql("SELECT m.body, r.body FROM messages m JOIN messages r ON r.conversation_id || ':' || r.seq = m.re"), ["go|gone"]);
+}
+
+#[test]
+fn words_typed_twice_are_two_messages_and_packing_a_rollout_adds_nothing() {
+    let mut scratch = Scratch::new();
+    let call = |name: &str, output: &str| {
+        let asked = json!({"type": "function_call", "name": "shell", "call_id": name, "arguments": r#"{"command": ["ls", "-a"]}"#});
+        [
+            line(3, "response_item", asked),
+            line(
+                4,
+                "response_item",
+                json!({"type": "function_call_output", "call_id": name, "output": output}),
+            ),
+        ]
+    };
+    let prose = [
+        meta(0, "t", json!({})),
+        said(1, "user_message", "again"),
+        said(2, "user_message", "again"),
+    ];
+    let calls = [
+        call("1", "Exit code: 0\nOutput:\nExit code: 1"),
+        call("2", "Process exited with code 3\nOutput:"),
+        call("3", r#"{"metadata": {"exit_code": 1}}"#),
+    ];
+    let path =
+        rollout(&scratch, "t", &[&prose[..], calls.as_flattened(), &[count(5, 9, 9)]].concat());
+    scratch
+        .write(".codex/session_index.jsonl", lines(&[json!({"id": "t", "thread_name": "Named"})]));
+    assert_eq!(scratch.absorb().added.messages, 2);
+    assert_eq!(
+        scratch.sql("SELECT subject, failed FROM tool_calls"),
+        ["ls -a|0", "ls -a|1", "ls -a|1"]
+    );
+    assert_eq!(scratch.sql("SELECT title FROM conversations"), ["Named"]);
+
+    let packed = zstd::encode_all(&*fs::read(&path).unwrap(), 1).unwrap();
+    scratch.write(".codex/archived_sessions/rollout-2026-06-01T10-00-00-t.jsonl.zst", packed);
+    fs::remove_file(path).unwrap();
+    let report = scratch.absorb();
+    assert_eq!(
+        (report.sessions.changed, report.added, report.problems),
+        (1, Default::default(), vec![])
+    );
+}

@@ -1,0 +1,213 @@
+//! What the ledger counts, who gets the credit, and how reports add it up.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use tallybook::ledger::{By, CostOptions, CostReport};
+use tallybook::{Amount, ErrorKind};
+
+use crate::support::claude::{reply, result, user};
+use crate::support::{Scratch, append, at, id, lines, with};
+
+const HOUR: i64 = 3600;
+
+fn using(record: Value, usage: Value) -> Value {
+    with(record, json!({"message": {"usage": usage}}))
+}
+
+fn rows(report: &CostReport) -> Vec<String> {
+    report
+        .rows
+        .iter()
+        .map(|row| format!("{} {}", row.group.text(report.by[0]), row.totals.responses))
+        .collect()
+}
+
+#[test]
+fn output_rises_across_lines_and_runs_and_a_zeroed_copy_changes_nothing() {
+    let mut scratch = Scratch::new();
+    let begun = with(
+        using(reply(1, "a"), json!({"output_tokens": 2})),
+        json!({"message": {"stop_reason": null}}),
+    );
+    let path = scratch.claude("s", &[begun]);
+    assert_eq!(scratch.cost(&[]).totals.lower_bounds, 1);
+    append(&path, lines(&[with(reply(1, "b"), json!({"uuid": "second-line"}))]));
+    let zeroed = json!({"input_tokens": 0, "output_tokens": 0, "cache_creation_input_tokens": 0, "cache_creation": {"ephemeral_1h_input_tokens": 9}});
+    scratch.claude("fork", &[using(reply(1, "b"), zeroed)]);
+    let totals = scratch.cost(&[]).totals;
+    assert_eq!(
+        (totals.output, totals.cache_write, totals.responses, totals.lower_bounds),
+        (100, 0, 1, 0)
+    );
+    assert_eq!(scratch.dollars(), "0.0045");
+}
+
+#[test]
+fn a_relays_constant_id_does_not_merge_requests() {
+    for constant in
+        ["relay".to_owned(), "msg_000000000000000000000001".to_owned(), id("msg_", "constant")]
+    {
+        let mut scratch = Scratch::new();
+        let answer = |second| {
+            using(
+                with(reply(second, "a"), json!({"message": {"id": constant}})),
+                json!({"input_tokens": second}),
+            )
+        };
+        let records = [answer(1), user(2, "more"), answer(3), user(4, "more"), answer(5)];
+        scratch.claude("s", &records);
+        scratch.claude("copy", &records);
+        assert_eq!(scratch.cost(&[]).totals.input, 9, "{constant}");
+    }
+}
+
+#[test]
+fn a_purge_never_moves_credit_and_evidence_does() {
+    let mut scratch = Scratch::new();
+    let first = scratch.claude("first", &[reply(1, "a")]);
+    scratch.cost(&[]);
+    fs::remove_file(first).unwrap();
+    scratch.claude("unmarked-copy", &[reply(1, "a")]);
+    scratch.claude(
+        "fork",
+        &[
+            json!({"type": "queue-operation", "timestamp": at(50)}),
+            reply(10, "copied"),
+            reply(51, "own"),
+        ],
+    );
+    assert_eq!(rows(&scratch.cost(&[By::Session])), ["first 1", "fork 2"]);
+
+    scratch.claude("original", &[reply(10, "copied")]);
+    assert_eq!(rows(&scratch.cost(&[By::Session])), ["first 1", "fork 1", "original 1"]);
+    assert_eq!(
+        scratch.sql("SELECT reason, old_amount, new_amount FROM trail"),
+        ["moved|0.0045|0.0045"]
+    );
+}
+
+#[test]
+fn modifiers_in_the_log_reach_the_price() {
+    let mut scratch = Scratch::new();
+    let usage = json!({
+        "input_tokens": 1000, "output_tokens": 2000, "cache_read_input_tokens": 100_000, "cache_creation_input_tokens": 30_000,
+        "cache_creation": {"ephemeral_1h_input_tokens": 20_000}, "speed": "fast", "inference_geo": "us",
+        "server_tool_use": {"web_search_requests": 3},
+    });
+    let search = json!({"type": "tool_use", "name": "WebSearch", "id": id("toolu_", 1)});
+    let asked = with(
+        using(reply(1, ""), usage),
+        json!({"message": {"model": "claude-opus-5-5", "content": [search]}}),
+    );
+    let path = scratch.claude("s", &[asked]);
+    assert_eq!(scratch.dollars(), "0.6328");
+    append(
+        &path,
+        lines(&[with(result(2, 1, "links"), json!({"toolUseResult": {"searchCount": 2}}))]),
+    );
+    assert_eq!((scratch.dollars().as_str(), scratch.cost(&[]).totals.responses), ("0.6528", 1));
+}
+
+#[test]
+fn an_unknown_model_is_unpriced_until_its_price_is_known_and_priced_rows_stay() {
+    let mut scratch = Scratch::new();
+    scratch.claude(
+        "s",
+        &[reply(1, "a"), with(reply(2, "b"), json!({"message": {"model": "claude-next"}}))],
+    );
+    let report = scratch.cost(&[By::Model]);
+    assert_eq!(
+        (report.rows[0].totals.cost_usd, &*report.unpriced[0].model, report.totals.input),
+        (None, "claude-next", 2000)
+    );
+    assert_eq!(scratch.sql("SELECT cost_usd FROM usage ORDER BY time"), ["0.0045", "NULL"]);
+
+    scratch.pricing(&json!({"models": [{"match": "claude-*", "input": 1, "output": 1}]}));
+    assert_eq!(scratch.dollars(), "0.0056");
+}
+
+#[test]
+fn days_weeks_and_blocks_follow_the_time_zone() {
+    let mut scratch = Scratch::new();
+    // Monday 1 June at 10:20, 14:59, 15:10 and 18:20 UTC, and the Sunday and Monday after.
+    let seconds =
+        [1200, 5 * HOUR - 60, 5 * HOUR + 600, 8 * HOUR + 1200, 6 * 24 * HOUR, 7 * 24 * HOUR];
+    scratch.claude("s", &seconds.map(|second| reply(second, "a")));
+    let mut report = |by, tz: &str, since: Option<&str>, until: Option<&str>| {
+        let (tz, since, until) =
+            (Some(tz.to_owned()), since.map(str::to_owned), until.map(str::to_owned));
+        rows(
+            &scratch
+                .book
+                .cost(&CostOptions { by: vec![by], tz, since, until, ..CostOptions::default() })
+                .unwrap(),
+        )
+    };
+    assert_eq!(
+        report(By::Day, "Asia/Kathmandu", None, Some("2026-06-02")),
+        ["2026-06-01 3", "2026-06-02 1"]
+    );
+    assert_eq!(report(By::Day, "UTC", Some("2026-06-07"), Some("2026-06-07")), ["2026-06-07 1"]);
+    assert_eq!(report(By::Week, "UTC", None, None), ["2026-06-01 5", "2026-06-08 1"]);
+    assert_eq!(report(By::Month, "Pacific/Pago_Pago", None, None), ["2026-05 1", "2026-06 5"]);
+    assert_eq!(
+        report(By::Block, "UTC", None, Some("2026-06-01")),
+        ["2026-06-01T10:00:00Z 2", "2026-06-01T15:00:00Z 2"]
+    );
+}
+
+#[test]
+fn every_grouping_adds_up_and_csv_cells_stay_text() {
+    let mut scratch = Scratch::new();
+    scratch
+        .claude("s", &[reply(1, "a"), with(reply(30 * HOUR, "b"), json!({"gitBranch": "=cmd()"}))]);
+    scratch.claude(
+        "s/subagents/agent-a",
+        &[with(reply(2, "c"), json!({"sessionId": "s", "cwd": "/work/tree"}))],
+    );
+    for by in [
+        "day", "week", "month", "block", "model", "source", "project", "branch", "session",
+        "machine",
+    ] {
+        let report = scratch.cost(&[by.parse().unwrap()]);
+        assert_eq!(
+            report.rows.iter().filter_map(|row| row.totals.cost_usd).sum::<Amount>().to_string(),
+            "0.0135",
+            "{by}"
+        );
+    }
+    assert_eq!(rows(&scratch.cost(&[By::Project])), ["/work/app 3"]);
+    assert_eq!(
+        scratch.cost(&[By::Branch]).to_csv().unwrap().lines().nth(1),
+        Some("'=cmd(),1000,100,0,0,0,1,0,0,0.0045,0,0")
+    );
+}
+
+#[test]
+fn mistakes_are_refused_and_an_absurd_count_is_reported() {
+    let mut scratch = Scratch::new();
+    for options in [
+        json!({"tz": "Mars/Olympus"}),
+        json!({"source": "clade"}),
+        json!({"since": "2026-06-02", "until": "2026-06-01"}),
+    ] {
+        assert_eq!(
+            scratch.book.cost(&serde_json::from_value(options).unwrap()).unwrap_err().kind(),
+            ErrorKind::InvalidArgument
+        );
+    }
+    let counts = [1_000_000_000_000, 1_000_000_000_001, u64::MAX];
+    scratch.claude(
+        "s",
+        &(1..)
+            .zip(counts)
+            .map(|(second, count)| using(reply(second, "a"), json!({"output_tokens": count})))
+            .collect::<Vec<_>>(),
+    );
+    let report = scratch.cost(&[]);
+    assert_eq!(
+        (report.totals.output, report.refresh.unwrap().problems.len()),
+        (1_000_000_000_000, 2)
+    );
+}

@@ -1,0 +1,7 @@
+//! Tests of a whole book, through the public API, on stores that each test writes in a scratch home.
+
+mod codex;
+mod cost;
+mod import;
+mod meters;
+mod support;

@@ -1,0 +1,137 @@
+//! `survey` and `absorb`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use tallybook::Book;
+use tallybook::absorb::{AbsorbOptions, AbsorbReport, Survey};
+
+use crate::Outcome;
+use crate::console::Console;
+use crate::table::{count, table};
+
+#[derive(Args)]
+#[command(
+    arg_required_else_help = true,
+    after_help = "`tallybook survey` lists the stores on this machine."
+)]
+pub struct Arguments {
+    /// claude, codex, or all for every local store
+    source: String,
+    /// A copied store or an export, instead of the source's usual place
+    path: Option<PathBuf>,
+    /// Say what would be added, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Only sessions that ran in this directory or beneath it. For an export, the project to file it under
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// Only sessions active since a date (2026-06-01) or an age (2w, 36h)
+    #[arg(long, value_name = "WHEN")]
+    since: Option<String>,
+    /// Only sessions whose id starts with this
+    #[arg(long, value_name = "PREFIX")]
+    session: Option<String>,
+    /// Empty each conversation and import it again, where that loses nothing. Citations may shift
+    #[arg(long)]
+    rebuild: bool,
+    /// Import into this collection instead of the store's own
+    #[arg(long, value_name = "NAME")]
+    collection: Option<String>,
+    /// Whose store this is, instead of what its account says
+    #[arg(long, value_name = "NAME")]
+    identity: Option<String>,
+}
+
+pub fn run(book: &mut Book, arguments: Arguments, console: &mut Console) -> Outcome {
+    let Arguments { source, path, dry_run, project, since, session, rebuild, collection, identity } =
+        arguments;
+    let options = AbsorbOptions {
+        source,
+        path,
+        dry_run,
+        project,
+        since,
+        session,
+        rebuild,
+        collection,
+        identity,
+    };
+    let report = console.watching(|observer| book.absorb_with(&options, observer))?;
+    console.problems(&report.problems);
+    console.show(&report, summary)
+}
+
+pub fn survey(book: &Book, console: &mut Console) -> Outcome {
+    let survey = book.survey()?;
+    console.problems(&survey.problems);
+    console.show(&survey, inventory)
+}
+
+fn summary(report: &AbsorbReport) -> String {
+    let (add, rebuild) =
+        if report.dry_run { ("Would add", "Would rebuild") } else { ("Added", "Rebuilt") };
+    let added = report.added;
+    let [conversations, messages, calls, payloads, usage] =
+        [added.conversations, added.messages, added.tool_calls, added.payloads, added.usage]
+            .map(count);
+    let mut lines = vec![
+        format!("Logs: {}.", report.sessions),
+        format!(
+            "{add} {conversations} conversations, {messages} messages, {calls} tool calls, {payloads} payloads and {usage} ledger rows."
+        ),
+    ];
+    lines.extend(
+        (report.rebuilt > 0).then(|| format!("{rebuild} {} conversations.", count(report.rebuilt))),
+    );
+    lines.extend(
+        report
+            .not_rebuilt
+            .iter()
+            .map(|kept| format!("Not rebuilt: {}, since {}.", kept.conversation, kept.reason)),
+    );
+    lines.join("\n")
+}
+
+fn inventory(survey: &Survey) -> String {
+    let (found, absent): (Vec<_>, Vec<_>) = survey.stores.iter().partition(|store| store.found);
+    if found.is_empty() {
+        return crate::cost::nowhere(absent.iter().map(|store| &store.path));
+    }
+    let rows = found.iter().map(|store| {
+        let logs = store.sessions;
+        let mut row = vec![store.source.clone(), store.path.display().to_string()];
+        if store.readable {
+            row.extend(
+                [
+                    logs.new,
+                    logs.changed,
+                    logs.to_reread,
+                    logs.unchanged,
+                    logs.managed,
+                    store.projects,
+                ]
+                .map(count),
+            );
+            row.push(indicatif::DecimalBytes(store.bytes).to_string());
+        } else {
+            row[1].push_str(" (found, no reader)");
+        }
+        row
+    });
+    table(
+        &[
+            "Source",
+            "Store",
+            "New",
+            "Changed",
+            "To re-read",
+            "Unchanged",
+            "Managed",
+            "Projects",
+            "Size",
+        ],
+        2,
+        rows,
+    )
+}

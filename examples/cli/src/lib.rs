@@ -1,0 +1,98 @@
+//! The `tallybook` command: flags in, tables out. It is a library so that the Python package can offer it too.
+
+mod absorb;
+mod console;
+mod cost;
+mod table;
+
+use std::ffi::OsString;
+use std::io::ErrorKind::BrokenPipe;
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+use tallybook::{Book, Environment, ErrorKind};
+
+use console::Console;
+
+/// Keeps coding agents' conversations and their exact cost in one SQLite file.
+#[derive(Parser)]
+#[command(name = "tallybook", version)]
+struct Cli {
+    /// The book [default: $TALLYBOOK_DB, else tallybook/book.db in the data folder]
+    #[arg(long, global = true, value_name = "PATH")]
+    db: Option<PathBuf>,
+    /// Look for stores under this folder only, instead of the home folder and the harnesses' variables
+    #[arg(long, global = true, value_name = "DIR")]
+    home: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the stores on this machine, and what an import would do
+    Survey,
+    /// Import conversations, tool calls, images and usage
+    Absorb(absorb::Arguments),
+    /// Bring the ledger up to date and report what was spent
+    Cost(cost::Arguments),
+}
+
+/// Why a command stopped.
+enum Failure {
+    Library(tallybook::Error),
+    Output(std::io::Error),
+}
+
+type Outcome = Result<(), Failure>;
+
+impl From<tallybook::Error> for Failure {
+    fn from(error: tallybook::Error) -> Self {
+        Self::Library(error)
+    }
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::Output(error)
+    }
+}
+
+/// Runs a command line, whose first word is the program's name, and returns the exit status.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            let _ = usage.print();
+            return usage.exit_code() as u8;
+        }
+    };
+    let mut console = Console::new(cli.json);
+    let (message, status) = match dispatch(cli, &mut console) {
+        Ok(()) => return console.status(),
+        Err(Failure::Output(error)) if error.kind() == BrokenPipe => return console.status(),
+        Err(Failure::Output(error)) => (format!("cannot write the result: {error}"), 1),
+        Err(Failure::Library(error)) => {
+            (error.to_string(), if error.kind() == ErrorKind::InvalidArgument { 2 } else { 1 })
+        }
+    };
+    console.warn(message);
+    status
+}
+
+fn dispatch(cli: Cli, console: &mut Console) -> Outcome {
+    let mut environment = Environment::from_process()?;
+    let path = cli.db.unwrap_or_else(|| environment.default_book());
+    if let Some(home) = cli.home {
+        environment = environment.with_home(home);
+    }
+    let book = &mut Book::open(path, environment)?;
+    match cli.command {
+        Command::Survey => absorb::survey(book, console),
+        Command::Absorb(arguments) => absorb::run(book, arguments, console),
+        Command::Cost(arguments) => cost::run(book, arguments, console),
+    }
+}

@@ -1,0 +1,39 @@
+//! Plain tables and the numbers in them.
+
+use comfy_table::{CellAlignment, Table, presets};
+use tallybook::{Amount, terminal};
+
+/// Lays out rows under a header. Columns from `first_number` on are aligned right.
+pub fn table(
+    header: &[impl AsRef<str>],
+    first_number: usize,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
+    let mut table = Table::new();
+    table
+        .load_style(presets::NOTHING)
+        .set_header(header.iter().map(|name| terminal::one_line(name.as_ref())));
+    table.add_rows(
+        rows.into_iter()
+            .map(|row| row.iter().map(|cell| terminal::one_line(cell)).collect::<Vec<_>>()),
+    );
+    for (place, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if place >= first_number {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+pub fn count(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+pub fn dollars(amount: Option<Amount>) -> String {
+    match amount {
+        None => "unpriced".to_owned(),
+        Some(amount) if amount < Amount::ZERO => format!("-${}", (-amount).rounded(2)),
+        Some(amount) => format!("${}", amount.rounded(2)),
+    }
+}
