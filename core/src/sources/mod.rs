@@ -2,6 +2,8 @@
 
 mod claude;
 mod codex;
+#[allow(dead_code, reason = "no source reads a document")]
+mod document;
 pub(crate) mod files;
 mod lines;
 mod markdown;
