@@ -184,6 +184,16 @@ CREATE TABLE tally (
     PRIMARY KEY (session, quarter, label)
 ) STRICT, WITHOUT ROWID;
 
+-- The running total of a conversation that has bound sessions. `counted` is the ledger sum that it has taken account of.
+-- `amount` is at least that, and more where it holds cost from before the ledger. `unit` is 'USD' for dollars.
+CREATE TABLE cached_total (
+    conversation INTEGER NOT NULL REFERENCES conversation,
+    unit TEXT NOT NULL,
+    amount TEXT NOT NULL,
+    counted TEXT NOT NULL DEFAULT '0',
+    PRIMARY KEY (conversation, unit)
+) STRICT, WITHOUT ROWID;
+
 -- A reading of a harness's own meter, as JSON. Sessions that share a meter share `started`.
 CREATE TABLE meter (
     key BLOB PRIMARY KEY,

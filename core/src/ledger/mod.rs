@@ -1,5 +1,6 @@
 //! The cost ledger: one entry for each request, and reports that add them up.
 
+pub(crate) mod cached_totals;
 mod entry;
 mod grouping;
 mod labels;

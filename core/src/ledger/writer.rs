@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rusqlite::{Connection, params};
 
+use super::cached_totals::{self, Rise};
 use super::entry::{Entry, Price};
 use super::labels::{Labels, Stored, THIS_MACHINE};
 use super::meters::Meters;
@@ -116,7 +117,14 @@ impl<'a> Ledger<'a> {
     pub fn flush(&mut self) -> Result<()> {
         let touched = self.changes.sessions();
         self.settle_meters(&touched)?;
-        self.changes.flush(self.connection)
+        self.flush_sums(Rise::Arrival)
+    }
+
+    /// Writes the tallies, and the conversations' totals that follow from them.
+    pub(super) fn flush_sums(&mut self, rise: Rise) -> Result<()> {
+        let touched = self.changes.sessions();
+        self.changes.flush(self.connection)?;
+        cached_totals::follow(self.connection, &touched, rise)
     }
 
     /// What the prices in force say of an entry. A stated amount stays as it is.

@@ -1,5 +1,6 @@
 //! Tests of a whole book, through the public API, on stores that each test writes in a scratch home.
 
+mod cached_totals;
 mod codex;
 mod cost;
 mod import;

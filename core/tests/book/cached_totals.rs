@@ -1,0 +1,47 @@
+//! The running totals of conversations with bound sessions.
+
+use serde_json::json;
+
+use crate::support::claude::reply;
+use crate::support::{Scratch, append, lines, with};
+
+/// Makes a conversation, younger than those before it, that is bound to a session and has cost from before the ledger.
+pub fn bind(scratch: &Scratch, id: i64, session: &str, earlier_cost: &str) {
+    let sql = format!(
+        "INSERT OR IGNORE INTO collection (id, name) VALUES (1, 'c');
+         INSERT OR IGNORE INTO session (source, name) VALUES ('claude', '{session}');
+         INSERT INTO conversation (id, public_id, collection, kind, source, created, updated) VALUES ({id}, 'c{id}', 1, 'live', 'claude', {id}, 0);
+         INSERT INTO binding (conversation, session) SELECT {id}, id FROM session WHERE name = '{session}';
+         INSERT INTO cached_total (conversation, unit, amount) VALUES ({id}, 'USD', '{earlier_cost}')"
+    );
+    rusqlite::Connection::open(scratch.book.path()).unwrap().execute_batch(&sql).unwrap();
+}
+
+pub fn totals(scratch: &mut Scratch) -> Vec<String> {
+    scratch.dollars();
+    scratch.sql("SELECT amount FROM cached_total ORDER BY conversation")
+}
+
+#[test]
+fn a_total_above_the_sum_is_kept_until_the_sum_passes_it() {
+    let mut scratch = Scratch::new();
+    bind(&scratch, 1, "s", "0.01");
+    bind(&scratch, 2, "s", "0");
+    let path = scratch.claude("s", &[reply(1, "a")]);
+    assert_eq!(totals(&mut scratch), ["0.01", "0"]);
+    append(&path, lines(&[reply(2, "b")]));
+    scratch.claude("s/subagents/agent-a", &[with(reply(3, "c"), json!({"sessionId": "s"}))]);
+    assert_eq!(totals(&mut scratch), ["0.0135", "0"]);
+}
+
+#[test]
+fn an_entry_that_moves_away_takes_only_its_own_amount() {
+    let mut scratch = Scratch::new();
+    bind(&scratch, 1, "original", "0");
+    bind(&scratch, 2, "fork", "1");
+    let restamped = with(reply(1, "a"), json!({"timestamp": crate::support::at(50)}));
+    scratch.claude("fork", &[restamped, reply(60, "b")]);
+    assert_eq!(totals(&mut scratch), ["0", "1"]);
+    scratch.claude("original", &[reply(1, "a")]);
+    assert_eq!(totals(&mut scratch), ["0.0045", "0.9955"]);
+}
