@@ -10,6 +10,7 @@ mod environment;
 mod error;
 pub mod guard;
 mod history;
+pub mod host;
 mod json;
 mod key;
 pub mod ledger;

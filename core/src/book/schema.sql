@@ -226,6 +226,17 @@ CREATE TABLE trail (
     new_price_table INTEGER REFERENCES price_table
 ) STRICT;
 
+-- Hosts
+
+-- A directory that agents may be started in.
+CREATE TABLE project (
+    id INTEGER PRIMARY KEY,
+    path TEXT NOT NULL UNIQUE,
+    collection INTEGER NOT NULL REFERENCES collection,
+    created INTEGER NOT NULL,
+    archived INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
 -- Public views
 
 CREATE VIEW conversations AS

@@ -1,0 +1,51 @@
+//! On whose behalf a host is asking.
+
+use serde::{Deserialize, Serialize};
+
+use super::refused;
+use crate::Result;
+
+/// The id of the row that stands for this machine's own account.
+pub(super) const LOCAL: &str = "local";
+
+/// What kind of credential a caller holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallerKind {
+    /// The account that owns the book. It holds no token.
+    Local,
+    /// A person's phone or browser.
+    Device,
+    /// The agent of one conversation.
+    Agent,
+}
+
+/// Who is asking: the host itself, or someone whose request it has admitted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Caller {
+    /// The id of its token, which is no secret.
+    pub id: String,
+    /// What it holds.
+    pub kind: CallerKind,
+    /// Whether it came from another machine.
+    pub remote: bool,
+    /// For an agent, its conversation.
+    pub conversation: Option<String>,
+}
+
+impl Caller {
+    /// The account that owns the book.
+    pub fn local() -> Self {
+        Self { id: LOCAL.to_owned(), kind: CallerKind::Local, remote: false, conversation: None }
+    }
+
+    /// Refuses an agent. `deed` ends the sentence "an agent may not".
+    pub(super) fn no_agent(&self, deed: &str) -> Result<()> {
+        match self.kind {
+            CallerKind::Agent => Err(refused(format!("an agent may not {deed}"))),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! The directories that agents may be started in.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use rusqlite::{Connection, OptionalExtension, Row, params};
+use serde::{Deserialize, Serialize};
+
+use super::{Caller, refused};
+use crate::absorb::AbsorbOptions;
+use crate::book::collections;
+use crate::{Book, Error, Result, dates, sources};
+
+const SELECT: &str = "SELECT p.path, c.name, p.created, p.archived FROM project p JOIN collection c ON c.id = p.collection";
+
+/// A registered directory.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Project {
+    /// Absolute, with links resolved.
+    pub path: String,
+    /// Where the conversations started in it go.
+    pub collection: String,
+    /// When it was first registered.
+    pub created: Timestamp,
+    /// Whether it is hidden from the list.
+    pub archived: bool,
+}
+
+/// A directory to register.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProjectOptions {
+    /// It may start with `~`.
+    pub path: PathBuf,
+    /// Binds it to this collection. Without one, a new project gets the OS user's and a known one keeps its own.
+    pub collection: Option<String>,
+}
+
+/// What registering did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Registered {
+    /// As it now stands.
+    pub project: Project,
+    /// Whether it was new.
+    pub created: bool,
+}
+
+/// A project to hide or show.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ArchiveProjectOptions {
+    /// The project.
+    pub path: PathBuf,
+    /// `false` brings it back.
+    pub archived: bool,
+}
+
+/// Which projects to list.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProjectsOptions {
+    /// Includes the archived ones.
+    pub archived: bool,
+}
+
+impl Book {
+    /// Registers a directory. Doing so again brings it back from the archive, and rebinds it if a collection is named.
+    ///
+    /// # Errors
+    ///
+    /// The directory must exist. A remote caller is refused any that is not beneath the home folder.
+    pub fn register_project(
+        &mut self,
+        caller: &Caller,
+        options: &ProjectOptions,
+    ) -> Result<Registered> {
+        let path = self.confined(caller, &options.path)?;
+        if !Path::new(&path).is_dir() {
+            return Err(Error::argument(format!("{path} is not a directory")));
+        }
+        let collection = options.collection.as_deref().map(str::trim);
+        if collection == Some("") {
+            return Err(Error::argument("the collection is empty"));
+        }
+        let transaction = self.write()?;
+        let created = find(&transaction, &path)?.is_none();
+        register(self, Path::new(&path), collection)?;
+        let project = known(&transaction, &path)?;
+        transaction.commit()?;
+        Ok(Registered { project, created })
+    }
+
+    /// Hides a project from the list, or shows it again. Nothing is deleted.
+    ///
+    /// # Errors
+    ///
+    /// Fails if it was never registered.
+    pub fn archive_project(&mut self, options: &ArchiveProjectOptions) -> Result<Project> {
+        let path = self.physical(&options.path)?;
+        self.connection
+            .prepare_cached("UPDATE project SET archived = ? WHERE path = ?")?
+            .execute(params![options.archived, path])?;
+        known(&self.connection, &path)
+    }
+
+    /// The registered projects, newest first.
+    ///
+    /// # Errors
+    ///
+    /// Fails only if the book cannot be read.
+    pub fn projects(&self, options: &ProjectsOptions) -> Result<Vec<Project>> {
+        let sql = format!("{SELECT} WHERE ? OR NOT p.archived ORDER BY p.created DESC, p.id DESC");
+        let mut query = self.connection.prepare_cached(&sql)?;
+        Ok(query.query_map([options.archived], read)?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// Checks that `caller` may run this import, dry or not. That of an export registers its project.
+    ///
+    /// # Errors
+    ///
+    /// Refuses an agent, and a project that [`Book::register_project`] would not allow this caller.
+    pub fn permit_absorb(&self, caller: &Caller, options: &AbsorbOptions) -> Result<()> {
+        caller.no_agent("import")?;
+        let is_export = sources::named(&options.source).is_ok_and(|source| source.is_export());
+        options
+            .project
+            .iter()
+            .filter(|_| is_export)
+            .try_for_each(|path| self.confined(caller, path).map(drop))
+    }
+
+    /// This keeps a phone's file picker or a typo from making `/etc` a place to start agents.
+    pub(super) fn confined(&self, caller: &Caller, typed: &Path) -> Result<String> {
+        let path = self.physical(typed)?;
+        if caller.remote {
+            let home = self.physical(&self.environment.home)?;
+            if path == home || !Path::new(&path).starts_with(&home) {
+                return Err(refused(format!(
+                    "{}: from another machine, a project must be beneath the home folder",
+                    typed.display()
+                )));
+            }
+        }
+        Ok(path)
+    }
+
+    /// A typed path with the links resolved in as much of it as exists.
+    pub(super) fn physical(&self, typed: &Path) -> Result<String> {
+        let path = self.environment.resolve(typed)?;
+        let real = path.ancestors().find_map(|existing| {
+            let mut real = existing.canonicalize().ok()?;
+            real.extend(path.strip_prefix(existing).ok()?);
+            Some(real)
+        });
+        let text = real.unwrap_or(path).into_os_string().into_string();
+        text.map_err(|path| Error::argument(format!("{path:?} is not UTF-8")))
+    }
+}
+
+/// Registers `path`, which need not exist, inside the caller's transaction.
+pub(crate) fn register(book: &Book, path: &Path, collection: Option<&str>) -> Result<()> {
+    let (connection, path) = (&book.connection, book.physical(path)?);
+    let collection = match collection {
+        Some(name) => name.to_owned(),
+        None => collection_of(book, &path)?,
+    };
+    connection
+        .prepare_cached(
+            "INSERT INTO project (path, collection, created) VALUES (?, ?, ?)
+             ON CONFLICT DO UPDATE SET collection = excluded.collection, archived = 0",
+        )?
+        .execute(params![
+            path,
+            collections::named(connection, &collection)?,
+            book.environment.now().as_millisecond()
+        ])?;
+    Ok(())
+}
+
+/// The collection that a directory is bound to, else the OS user's.
+pub(super) fn collection_of(book: &Book, path: &str) -> Result<String> {
+    let project = find(&book.connection, path)?;
+    Ok(project.map_or_else(|| book.environment.user.clone(), |project| project.collection))
+}
+
+pub(super) fn find(connection: &Connection, path: &str) -> Result<Option<Project>> {
+    let mut query = connection.prepare_cached(&format!("{SELECT} WHERE p.path = ?"))?;
+    Ok(query.query_row([path], read).optional()?)
+}
+
+fn known(connection: &Connection, path: &str) -> Result<Project> {
+    find(connection, path)?
+        .ok_or_else(|| Error::not_found(format!("{path} is not a registered project")))
+}
+
+fn read(row: &Row<'_>) -> rusqlite::Result<Project> {
+    let (path, collection, created, archived) = row.try_into()?;
+    Ok(Project { path, collection, created: dates::timestamp(created), archived })
+}
