@@ -14,6 +14,7 @@ use super::progress::Progress;
 use super::request::Filter;
 use super::stores::Destination;
 use super::titles::Titles;
+use crate::book::checkpoints::Checkpoints;
 use crate::book::sessions;
 use crate::key::Key;
 use crate::ledger::Ledger;
@@ -21,8 +22,9 @@ use crate::pricing::PriceTable;
 use crate::sources::sink::Batch;
 use crate::{Book, Error, ErrorKind, Problem, Result};
 
-/// Long enough that commits cost little, and short enough that other writers get their turn.
-const COMMIT_EVERY: Duration = Duration::from_secs(1);
+/// Each commit writes the indexes of keys again, so commits grow rarer as a run goes on. Other writers wait for one.
+const SHORTEST_TRANSACTION: Duration = Duration::from_millis(150);
+const LONGEST_TRANSACTION: Duration = Duration::from_secs(2);
 
 pub(super) struct Run<'a> {
     book: &'a Book,
@@ -35,7 +37,10 @@ pub(super) struct Run<'a> {
     ledger: Ledger<'a>,
     /// The destination last written to, and its collection.
     established: Option<(&'a Destination, Scope)>,
+    /// The transaction in progress, and when it is due to end.
     open: Option<(Transaction<'a>, Instant)>,
+    began: Instant,
+    checkpoints: Option<Checkpoints<'a>>,
 }
 
 impl<'a> Run<'a> {
@@ -50,6 +55,8 @@ impl<'a> Run<'a> {
             ledger: Ledger::new(book, prices),
             established: None,
             open: None,
+            began: Instant::now(),
+            checkpoints: None,
         }
     }
 
@@ -113,7 +120,9 @@ impl<'a> Run<'a> {
     fn write(&mut self, job: &Job<'a>, mut delivery: Delivery) -> Result<()> {
         let (connection, source) = (&self.book.connection, job.source.name());
         if self.open.is_none() {
-            self.open = Some((self.book.write()?, Instant::now()));
+            let length =
+                (self.began.elapsed() / 4).clamp(SHORTEST_TRANSACTION, LONGEST_TRANSACTION);
+            self.open = Some((self.book.write()?, Instant::now() + length));
         }
         let batch = &mut delivery.batch;
         let has_records =
@@ -166,10 +175,14 @@ impl<'a> Run<'a> {
                 )?;
             }
         }
-        if self.open.as_ref().is_some_and(|(_, began)| began.elapsed() >= COMMIT_EVERY)
+        if self.open.as_ref().is_some_and(|(_, due)| Instant::now() >= *due)
             && self.applier.is_whole()
         {
+            let mut checkpoints =
+                self.checkpoints.take().map_or_else(|| Checkpoints::take_over(self.book), Ok)?;
             self.commit()?;
+            checkpoints.after_commit()?;
+            self.checkpoints = Some(checkpoints);
         }
         Ok(())
     }

@@ -12,6 +12,8 @@ use crate::{Error, ErrorKind, Result};
 const APPLICATION_ID: i32 = 0x5461_6C79;
 /// Step `n` takes a book from format `n` to `n + 1`. A released step is never edited.
 const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+/// Room for the indexes of keys, which an import reaches at random.
+const CACHE_KIB: i64 = 40 << 10;
 /// A writer looks for its turn this often, which is short enough to slip in between an import's commits.
 const LOCK_POLL: Duration = Duration::from_millis(2);
 /// Ten minutes' worth.
@@ -32,7 +34,7 @@ fn connect(path: &Path) -> Result<Connection> {
     let format = format_of(&connection)?;
     // References are declared for readers and for `foreign_key_check`. Enforcing them would slow every insert.
     connection.execute_batch(
-        "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF; PRAGMA cache_size = -32000;
+        "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF;
          PRAGMA journal_size_limit = 8388608; PRAGMA trusted_schema = OFF",
     )?;
     if format < MIGRATIONS.len() {
@@ -46,6 +48,8 @@ fn connect(path: &Path) -> Result<Connection> {
         transaction.pragma_update(None, "user_version", MIGRATIONS.len() as i64)?;
         transaction.commit()?;
     }
+    // SQLite turns this into a number of pages at once, so the page size must be settled first.
+    connection.pragma_update(None, "cache_size", -CACHE_KIB)?;
     Ok(connection)
 }
 

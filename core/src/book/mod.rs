@@ -1,6 +1,7 @@
 //! The handle on a book, and the storage that imports, the ledger and hosts share.
 
 pub(crate) mod blocks;
+pub(crate) mod checkpoints;
 pub(crate) mod collections;
 mod columns;
 mod connect;

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::thread::JoinHandle;
 
 use rusqlite::{Connection, params};
 
@@ -24,6 +26,11 @@ const EXTENSIONS: [(&str, &str); 9] = [
     ("video/mp4", "mp4"),
 ];
 
+/// How many written files may be waiting for the disk.
+const OPEN_FILES: usize = 32;
+
+type Syncer = (mpsc::SyncSender<(PathBuf, File)>, JoinHandle<Result<()>>);
+
 /// What a payload belongs to.
 #[derive(Clone, Copy)]
 pub(crate) enum Owner {
@@ -34,13 +41,13 @@ pub(crate) enum Owner {
 /// The folder `<book>.payloads`.
 pub(crate) struct Payloads {
     folder: PathBuf,
-    /// Written, and perhaps not on the disk yet.
-    unsynced: Vec<PathBuf>,
+    /// Takes written files, and waits for each to reach the disk while the caller goes on.
+    syncer: Option<Syncer>,
 }
 
 impl Payloads {
     pub(super) fn beside(book: &Path) -> Self {
-        Self { folder: book.with_added_extension("payloads"), unsynced: Vec::new() }
+        Self { folder: book.with_added_extension("payloads"), syncer: None }
     }
 
     /// Writes the file, unless the conversation has it, and adds its row. Call [`Payloads::sync`] before committing.
@@ -70,10 +77,18 @@ impl Payloads {
             // Not truncated first: a rebuild writes the same bytes over a file that committed rows still point to.
             let opened =
                 private::open(&path, File::options().write(true).create(true).truncate(false));
-            opened
-                .and_then(|mut opened| opened.write_all(&file.bytes))
-                .map_err(|cause| Error::io(&path, cause))?;
-            self.unsynced.push(path);
+            let written =
+                opened.and_then(|mut opened| opened.write_all(&file.bytes).map(|()| opened));
+            let written = written.map_err(|cause| Error::io(&path, cause))?;
+            let (files, _) = self.syncer.get_or_insert_with(|| {
+                let (files, queue) = mpsc::sync_channel::<(PathBuf, File)>(OPEN_FILES);
+                let sync = |(path, file): (PathBuf, File)| {
+                    file.sync_all().map_err(|cause| Error::io(&path, cause))
+                };
+                (files, std::thread::spawn(move || queue.into_iter().try_for_each(sync)))
+            });
+            // The queue closes only on a failure, which `sync` reports.
+            let _ = files.send((path, written));
         }
         let (message, call) = match owner {
             Owner::Message(id) => (Some(id), None),
@@ -87,13 +102,15 @@ impl Payloads {
 
     /// Puts what was written on the disk, so that no committed row points to a file that a power cut could take.
     pub fn sync(&mut self) -> Result<()> {
-        for path in self.unsynced.drain(..) {
-            File::options()
-                .write(true)
-                .open(&path)
-                .and_then(|file| file.sync_all())
-                .map_err(|cause| Error::io(&path, cause))?;
-        }
-        Ok(())
+        let Some((files, syncer)) = self.syncer.take() else { return Ok(()) };
+        drop(files);
+        syncer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+impl Drop for Payloads {
+    fn drop(&mut self) {
+        // No thread outlives a call. Nothing was committed if there is still something to wait for.
+        let _ = self.sync();
     }
 }

@@ -127,6 +127,9 @@ CREATE TABLE tombstone (key BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
 CREATE VIRTUAL TABLE message_index USING fts5(terms, content = '', contentless_delete = 1, tokenize = 'ascii');
 CREATE VIRTUAL TABLE call_index USING fts5(terms, content = '', contentless_delete = 1, tokenize = 'ascii');
 CREATE VIRTUAL TABLE title_index USING fts5(terms, content = '', contentless_delete = 1, tokenize = 'ascii');
+-- Fewer and larger segments, so that an import spends less time merging them.
+INSERT INTO message_index (message_index, rank) VALUES ('hashsize', 8388608), ('automerge', 16), ('crisismerge', 32);
+INSERT INTO call_index (call_index, rank) VALUES ('hashsize', 8388608), ('automerge', 16), ('crisismerge', 32);
 
 -- The ledger
 

@@ -9,7 +9,7 @@ mod unescape;
 
 use std::borrow::Cow;
 
-use jiff::Timestamp;
+use jiff::fmt::temporal::DateTimeParser;
 
 pub(crate) use scan::{Flaw, Parser, without_bom};
 use scan::{Kind, Node};
@@ -26,19 +26,21 @@ pub(crate) struct Json<'a> {
 
 impl<'a> Json<'a> {
     /// An object's field.
-    #[inline]
+    #[inline(always)]
     pub fn get(self, name: &str) -> Self {
         self.fields().find(|(key, _)| key.is(name)).map(|(_, value)| value).unwrap_or_default()
     }
 
-    /// Several fields of an object, in one walk over it.
-    #[inline]
+    /// Several fields of an object, in one walk over it. Inlining turns the names into constants to compare with.
+    #[inline(always)]
     pub fn pick<const N: usize>(self, names: [&str; N]) -> [Self; N] {
         let mut values = [Self::default(); N];
         for (key, value) in self.fields() {
             let key = key.bytes();
-            if let Some(index) = names.iter().position(|name| name.as_bytes() == &*key) {
-                values[index] = value;
+            for index in 0..N {
+                if *names[index].as_bytes() == *key {
+                    values[index] = value;
+                }
             }
         }
         values
@@ -86,7 +88,7 @@ impl<'a> Json<'a> {
     }
 
     /// Whether the value is this string.
-    #[inline]
+    #[inline(always)]
     pub fn is(self, text: &str) -> bool {
         *self.bytes() == *text.as_bytes()
     }
@@ -98,15 +100,12 @@ impl<'a> Json<'a> {
     }
 
     /// A string's text, not checked to be UTF-8. Empty for anything else.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(self) -> Cow<'a, [u8]> {
-        let inside = self.inside();
-        if self.kind() == Some(Kind::Plain) || memchr::memchr(b'\\', inside).is_none() {
-            return Cow::Borrowed(inside);
+        match self.kind() {
+            Some(Kind::Escaped) => unescape::unescaped(self.inside()),
+            _ => Cow::Borrowed(self.inside()),
         }
-        let mut text = Vec::new();
-        unescape::unescape(inside, &mut text);
-        Cow::Owned(text)
     }
 
     /// Appends a string's text, or any other value's JSON.
@@ -121,6 +120,7 @@ impl<'a> Json<'a> {
     /// A string's text. Empty for anything else.
     pub fn text(self) -> Cow<'a, str> {
         match self.bytes() {
+            Cow::Borrowed([]) => Cow::Borrowed(""),
             Cow::Borrowed(bytes) => {
                 str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
             }
@@ -137,9 +137,13 @@ impl<'a> Json<'a> {
 
     /// A whole number, also when written as `12.0` or `"12"`. One too large saturates.
     pub fn integer(self) -> Option<i64> {
-        let digits =
-            str::from_utf8(if self.is_string() { self.inside() } else { self.raw() }).ok()?;
-        digits.parse().ok().or_else(|| digits.parse::<f64>().ok().map(|number| number as i64))
+        let digits = if self.is_string() { self.inside() } else { self.raw() };
+        if (1..=18).contains(&digits.len()) && digits.iter().all(u8::is_ascii_digit) {
+            return Some(
+                digits.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0')),
+            );
+        }
+        Some(str::from_utf8(digits).ok()?.parse::<f64>().ok()? as i64)
     }
 
     /// A count. Anything absent or negative is zero.
@@ -150,7 +154,7 @@ impl<'a> Json<'a> {
     /// An RFC 3339 time, or a number of milliseconds, as milliseconds since 1970.
     pub fn time(self) -> Option<i64> {
         let ms = match self.is_string() {
-            true => self.text().parse::<Timestamp>().ok()?.as_millisecond(),
+            true => DateTimeParser::new().parse_timestamp(self.bytes()).ok()?.as_millisecond(),
             false => self.integer()?,
         };
         (0..=LATEST_MS).contains(&ms).then_some(ms)

@@ -1,11 +1,23 @@
 //! The text of a JSON string.
 
+use std::borrow::Cow;
+
+use wide::u8x32;
+
+/// The text of a string's inside.
+pub(super) fn unescaped(inside: &[u8]) -> Cow<'_, [u8]> {
+    if memchr::memchr(b'\\', inside).is_none() {
+        return Cow::Borrowed(inside);
+    }
+    let mut text = Vec::new();
+    unescape(inside, &mut text);
+    Cow::Owned(text)
+}
+
 /// Appends the text of a string's inside. Half of a surrogate pair becomes U+FFFD, and an unknown escape stays as written.
 pub(super) fn unescape(mut rest: &[u8], out: &mut Vec<u8>) {
     out.reserve(rest.len());
-    while let Some(backslash) = memchr::memchr(b'\\', rest) {
-        out.extend_from_slice(&rest[..backslash]);
-        rest = &rest[backslash..];
+    while copy_to_backslash(&mut rest, out) {
         let (byte, length) = match rest.get(1) {
             Some(b'n') => (b'\n', 2),
             Some(b't') => (b'\t', 2),
@@ -25,7 +37,29 @@ pub(super) fn unescape(mut rest: &[u8], out: &mut Vec<u8>) {
         out.push(byte);
         rest = &rest[length..];
     }
-    out.extend_from_slice(rest);
+}
+
+/// Moves bytes to `out` up to the next backslash, and answers whether there is one.
+///
+/// Source code has one on every line, so a whole block is copied and the excess taken back. That beats a search and a copy.
+#[inline(always)]
+fn copy_to_backslash(rest: &mut &[u8], out: &mut Vec<u8>) -> bool {
+    while let Some(block) = rest.first_chunk::<32>() {
+        let plain =
+            u8x32::from_array(*block).simd_eq(u8x32::splat(b'\\')).to_bitmask().trailing_zeros()
+                as usize;
+        out.extend_from_slice(block);
+        out.truncate(out.len() - (32 - plain));
+        *rest = &rest[plain..];
+        if plain < 32 {
+            return true;
+        }
+    }
+    let plain;
+    (plain, *rest) =
+        rest.split_at(rest.iter().position(|&byte| byte == b'\\').unwrap_or(rest.len()));
+    out.extend_from_slice(plain);
+    !rest.is_empty()
 }
 
 /// The character that one or two `\u` escapes spell, and how many bytes they take.

@@ -144,6 +144,8 @@ pub(crate) struct Sink<'a> {
     deliver: &'a mut dyn FnMut(Batch) -> bool,
     stopped: bool,
     batch: Batch,
+    /// The batch's calls that have no result yet, each with its place among the items.
+    open_calls: Vec<(Key, usize)>,
     label: Arc<Label>,
     problems: usize,
     /// The last message of each session, by the key of its id.
@@ -161,6 +163,7 @@ impl<'a> Sink<'a> {
             deliver,
             stopped: false,
             batch: Batch::default(),
+            open_calls: Vec::new(),
             label: Arc::default(),
             problems: 0,
             last_messages: HashMap::default(),
@@ -230,14 +233,13 @@ impl<'a> Sink<'a> {
         if self.wants_text() {
             call.subject.truncate(call.subject.floor_char_boundary(SUBJECT_BYTES));
             // A call that is repeated before its result must not leave the result with the repeat.
-            if !self.batch.items.iter().rev().any(|item| matches!(item, Item::Call { call: open, finish: None, .. } if open.key == call.key)) {
-                let (input, after) = (self.body(write), self.last_messages.get(&self.session_key).copied());
-                self.batch.other_bytes += call.subject.len() + size_of::<Item>();
+            if !self.open_calls.iter().any(|(open, _)| *open == call.key) {
+                let (input, after) =
+                    (self.body(write), self.last_messages.get(&self.session_key).copied());
+                let weight = call.subject.len();
+                self.open_calls.push((call.key, self.batch.items.len()));
                 self.batch.items.push(Item::Call { call, after, input, finish: None });
-            }
-            // A full batch waits a little for the result, which is cheaper to write with its call.
-            if self.batch.weight() >= 2 * BATCH_BYTES {
-                self.flush();
+                self.weigh(weight);
             }
         }
     }
@@ -249,15 +251,10 @@ impl<'a> Sink<'a> {
         }
         let weight = result.attachments.iter().map(|file| file.bytes.len()).sum();
         let finished = Finish { output: self.body(write), result };
-        let waiting = self.batch.items.iter_mut().rev().find_map(|item| match item {
-            Item::Call { call, finish: finish @ None, .. } if call.key == finished.result.call => {
-                Some(finish)
-            }
-            _ => None,
-        });
-        match waiting {
-            Some(finish) => *finish = Some(finished),
-            None => self.batch.items.push(Item::Finish(finished)),
+        let open = self.open_calls.iter().rposition(|(open, _)| *open == finished.result.call);
+        match open.map(|place| &mut self.batch.items[self.open_calls.swap_remove(place).1]) {
+            Some(Item::Call { finish, .. }) => *finish = Some(finished),
+            _ => self.batch.items.push(Item::Finish(finished)),
         }
         self.weigh(weight);
     }
@@ -379,6 +376,10 @@ impl<'a> Sink<'a> {
     fn body(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Range<usize> {
         let bodies = &mut self.batch.bodies;
         let start = bodies.len();
+        // Most batches of a long log fill up, and growing by halves would copy each twice.
+        if start > BATCH_BYTES / 16 {
+            bodies.reserve_exact((BATCH_BYTES * 5 / 4).saturating_sub(start));
+        }
         write(bodies);
         if bodies.len() - start > MAX_TOOL_BODY {
             bodies.truncate(start + MAX_TOOL_BODY);
@@ -391,13 +392,15 @@ impl<'a> Sink<'a> {
 
     fn weigh(&mut self, bytes: usize) {
         self.batch.other_bytes += bytes + size_of::<Item>();
-        if self.batch.weight() >= BATCH_BYTES {
+        // A full batch waits a little for results, which are cheaper to write with their calls.
+        if self.batch.weight() >= BATCH_BYTES * if self.open_calls.is_empty() { 1 } else { 2 } {
             self.flush();
         }
     }
 
     fn flush(&mut self) {
         let next = Batch { session: self.batch.session.clone(), ..Batch::default() };
+        self.open_calls.clear();
         self.stopped |= !(self.deliver)(std::mem::replace(&mut self.batch, next));
     }
 }
