@@ -12,5 +12,7 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    guard::register(module)
+    guard::register(module)?;
+    // The module is private, and its stub should not have to repeat every name.
+    module.delattr("__all__")
 }

@@ -57,11 +57,22 @@ fn deep_nesting_that_is_still_sane_is_read() {
 }
 
 #[test]
+fn a_long_flat_script_is_not_deep() {
+    for separator in ["; ", " && ", "\n"] {
+        let steps = vec!["echo $(date)"; 2_000].join(separator);
+        let command = format!("if true; then {steps}{separator}adb reboot; fi");
+        assert_eq!(code(&command, &session(&[])), Some(RefusalCode::DeviceNotNamed));
+    }
+}
+
+#[test]
 fn runaway_input_is_refused_on_a_small_stack() {
     let runaways = [
         "$(".repeat(50_000),
         "$(echo ')' ".repeat(5_000),
         "${a:-\"}\"".repeat(20_000),
+        format!("{}{}{}; ", "echo $(".repeat(90), "x ".repeat(100_000), ")".repeat(90)),
+        format!("f() {{ {} }}; ", "a; ".repeat(20_000)),
         "! ".repeat(100_000),
         "if a; then ".repeat(20_000),
         "sudo ".repeat(50_000),

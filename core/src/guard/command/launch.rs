@@ -73,6 +73,8 @@ impl Reader<'_> {
             _ => program_name(first, args),
         };
         self.printed = None;
+        // Each wrapper and each `find` reads all the words after it again.
+        self.spend(args.len())?;
         if let Some((valued, operands)) = wrapper(&program) {
             return self
                 .child(|reader| reader.wrapped(&program, Args::new(args, valued), operands));
@@ -93,7 +95,8 @@ impl Reader<'_> {
             "xcrun" => self.child(|reader| reader.launch(xcrun_tool(args))),
             _ => {
                 self.builtin(&program, args)?;
-                let call = Invocation { program: &program, args, scope: &self.scope };
+                let piped = self.input.is_some();
+                let call = Invocation { program: &program, args, piped, scope: &self.scope };
                 if let Some(refusal) = (self.rule)(&call) {
                     return Err(refusal);
                 }
@@ -164,7 +167,11 @@ impl Reader<'_> {
     }
 
     fn shell(&mut self, args: &[String]) -> Step {
-        let mut args = Args::new(args, "o O rcfile init-file");
+        // `+x` turns off what `-x` turns on, and is read in the same way.
+        let as_option =
+            |arg: &String| arg.strip_prefix('+').map_or(arg.clone(), |on| format!("-{on}"));
+        let args: Vec<_> = args.iter().map(as_option).collect();
+        let mut args = Args::new(&args, "o O rcfile init-file");
         let options = args.leading_options();
         let has = |letter| options.iter().any(|(name, _)| *name == letter);
         if has("n") {
@@ -216,6 +223,9 @@ impl Reader<'_> {
                         None => self.assign(word, export),
                     }
                 }
+            }
+            "set" if args.first().is_some_and(|arg| arg == "--") => {
+                self.set_arguments(&args[1..])?
             }
             // As in `cmd`. In a POSIX shell nobody writes this.
             "set" => operands.take(1).for_each(|word| self.assign(word, true)),

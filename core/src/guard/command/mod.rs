@@ -40,6 +40,8 @@ struct Invocation<'a> {
     /// In lower case, without its folder or `.exe`.
     program: &'a str,
     args: &'a [String],
+    /// Its standard input is a pipe or a here-document.
+    piped: bool,
     scope: &'a Scope<'a>,
 }
 

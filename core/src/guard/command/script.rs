@@ -22,7 +22,7 @@ pub(super) struct Reader<'a> {
     pub functions: HashMap<String, Node>,
     /// What the last command printed, where that is plain, as for `echo`.
     pub printed: Option<String>,
-    /// What the present command would read from its standard input, where that is plain.
+    /// What the present command would read from a pipe or a here-document.
     pub input: Option<String>,
     /// Quoting has been lost, because the script did not parse.
     pub plain_words: bool,
@@ -66,20 +66,15 @@ impl<'a> Reader<'a> {
 
     /// Walks `text` if it parses, and says whether it did.
     pub fn try_script(&mut self, text: &str) -> Step<bool> {
-        self.spend(text.len())?;
-        if text.len() > MAX_COMMAND_BYTES || bracket_depth(text) > MAX_DEPTH {
-            return Err(too_complex());
-        }
-        // The parser recurses as deep as its input nests, and the caller's stack may be small.
-        let stack = (text.len() * 8192).min(256 << 20) + (128 << 10);
-        stacker::maybe_grow(stack, stack, || match rable::parse(text, true) {
+        self.spend(parsing_cost(text).ok_or_else(too_complex)?)?;
+        with_stack_for(text.len(), || match rable::parse(text, true) {
             Ok(nodes) => self.each(&nodes).map(|()| true),
             Err(_) => Ok(false),
         })
     }
 
     pub fn spend(&mut self, bytes: usize) -> Step {
-        self.work += bytes + 1;
+        self.work = self.work.saturating_add(bytes).saturating_add(1);
         if self.work > MAX_WORK { Err(too_complex()) } else { Ok(()) }
     }
 
@@ -115,11 +110,27 @@ impl<'a> Reader<'a> {
             NodeKind::Command { assignments, words, redirects } => {
                 self.command(assignments, words, redirects)
             }
-            NodeKind::List { items } => self.each(items.iter().map(|item| &item.command)),
+            NodeKind::List { .. } => {
+                // The parser nests a long list, though a person would call it flat.
+                let mut pending = vec![node];
+                while let Some(next) = pending.pop() {
+                    match &next.kind {
+                        NodeKind::List { items } => {
+                            pending.extend(items.iter().rev().map(|item| &item.command))
+                        }
+                        _ => self.node(next)?,
+                    }
+                }
+                Ok(())
+            }
+            NodeKind::ForArith { init, cond, incr, body, redirects } => {
+                self.substitutions_in(&format!("{init} {cond} {incr}"))?;
+                self.each(redirects.iter().chain([&**body]))
+            }
             NodeKind::Pipeline { commands, .. } => {
                 for command in commands {
                     self.subshell(|reader| reader.node(command))?;
-                    self.input = self.printed.clone();
+                    self.input = Some(self.printed.clone().unwrap_or_else(|| UNKNOWN.to_owned()));
                 }
                 self.input = None;
                 Ok(())
@@ -128,7 +139,6 @@ impl<'a> Reader<'a> {
                 self.subshell(|reader| reader.each(redirects.iter().chain([&**body])))
             }
             NodeKind::BraceGroup { body, redirects }
-            | NodeKind::ForArith { body, redirects, .. }
             | NodeKind::ConditionalExpr { body, redirects } => {
                 self.each(redirects.iter().chain([&**body]))
             }
@@ -222,19 +232,46 @@ impl<'a> Reader<'a> {
     }
 }
 
+impl Drop for Reader<'_> {
+    fn drop(&mut self) {
+        if !self.functions.is_empty() {
+            with_stack_for(self.work.min(MAX_COMMAND_BYTES), || self.functions.clear());
+        }
+    }
+}
+
+/// Building or dropping a syntax tree recurses as deep as it nests, and the caller's stack may be small.
+fn with_stack_for<T>(script_bytes: usize, work: impl FnOnce() -> T) -> T {
+    let stack = (script_bytes * 8192).min(256 << 20) + (128 << 10);
+    stacker::maybe_grow(stack, stack, work)
+}
+
 fn is_keyword(word: &str) -> bool {
     matches!(word, "if" | "then" | "elif" | "else" | "while" | "until" | "do" | "!" | "{")
 }
 
-/// Ignores quoting, which is enough to turn runaway nesting away before it is parsed.
-fn bracket_depth(text: &str) -> usize {
-    let depths = text.bytes().scan(0_usize, |depth, byte| {
+/// What parsing `text` would cost, in bytes read, or `None` if it is too long or too deep.
+///
+/// This ignores quoting, which is enough to turn a runaway command away before it is parsed.
+fn parsing_cost(text: &str) -> Option<usize> {
+    if text.len() > MAX_COMMAND_BYTES {
+        return None;
+    }
+    let mut outer_depths = Vec::new();
+    let (mut depth, mut cost, mut previous) = (0_usize, 0_usize, b' ');
+    for byte in text.bytes() {
         match byte {
-            b'(' | b'{' => *depth += 1,
-            b')' | b'}' => *depth = depth.saturating_sub(1),
+            b'(' | b'{' if outer_depths.len() == MAX_DEPTH => return None,
+            b'(' | b'{' => {
+                outer_depths.push(depth);
+                depth += usize::from(byte == b'(' && matches!(previous, b'$' | b'<' | b'>'));
+            }
+            b')' | b'}' => depth = outer_depths.pop().unwrap_or(0),
             _ => {}
         }
-        Some(*depth)
-    });
-    depths.max().unwrap_or(0)
+        // The parser reads a substitution again for each choice of up to three that enclose it.
+        cost = cost.saturating_add((depth + 1) * (depth + 2) * (depth + 3) / 6);
+        previous = byte;
+    }
+    Some(cost)
 }

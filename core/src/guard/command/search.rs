@@ -37,7 +37,8 @@ const FD_VALUED: &str = "d e E t S j o c max-depth extension exclude type size t
 pub(super) fn refusal(call: &Invocation<'_>) -> Option<Refusal> {
     let starts = starting_points(call.program, call.args)?;
     let wide = |start: &&str| is_wide(start, call.scope);
-    (starts.iter().any(wide) || (starts.is_empty() && wide(&"."))).then(|| {
+    let reads_pipe = call.piped && matches!(call.program, "rg" | "ag" | "ack");
+    (starts.iter().any(wide) || (starts.is_empty() && !reads_pipe && wide(&"."))).then(|| {
         RefusalCode::WholeDiskSearch.because(format!(
             "This `{}` would walk the whole disk, a home folder or a system folder, which takes \
              minutes. Search inside the project or a folder that your variables name, and use \

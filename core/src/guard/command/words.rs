@@ -90,6 +90,11 @@ impl Reader<'_> {
                     self.output_of(|reader| reader.node(command))?;
                     UNKNOWN.to_owned()
                 }
+                NodeKind::ArithmeticExpansion { .. } => {
+                    // The parser keeps no commands from within arithmetic.
+                    self.substitutions_in(&raw.replace("$((", " (("))?;
+                    UNKNOWN.to_owned()
+                }
                 _ => UNKNOWN.to_owned(),
             };
             self.spend(value.len())?;
@@ -166,6 +171,7 @@ impl Reader<'_> {
 
     /// Judges the commands within text where quotes are not special, such as a here-document.
     pub fn substitutions_in(&mut self, text: &str) -> Step {
+        self.spend(text.len())?;
         if text.contains("$(") || text.contains('`') {
             let word = text.replace("\\\"", "").replace('"', "");
             self.output_of(|reader| reader.try_script(&format!(": \"{word} \"")).map(drop))?;
