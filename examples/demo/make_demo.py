@@ -1,4 +1,4 @@
-"""Writes the two demo homes, `home` and `laptop`, beside this file. Every figure in them is made up.
+"""Writes the demo homes, `home` and `laptop`, beside this file. Every figure in them is made up.
 
 They hold Claude Code and Codex sessions from June 2026, with a fork, a subagent, a meter, and one
 session that is on both machines.
