@@ -9,7 +9,7 @@ mod dates;
 mod environment;
 mod error;
 pub mod guard;
-mod history;
+pub mod history;
 pub mod host;
 mod json;
 mod key;

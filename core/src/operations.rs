@@ -28,6 +28,14 @@ impl Book {
             "absorb" => with(options, |options| self.absorb_with(&options, observer)),
             "refresh" => with(options, |NoOptions {}| self.refresh(observer)),
             "cost" => with(options, |options| self.cost_with(&options, observer)),
+            "search" => with(options, |options| self.search(&options)),
+            "reindex" => with(options, |NoOptions {}| self.reindex()),
+            "list" => with(options, |options| self.list(&options)),
+            "conversation" => with(options, |options| self.conversation(&options)),
+            "archive" => with(options, |options| self.archive(&options)),
+            "collections" => with(options, |NoOptions {}| self.collections()),
+            "read" => with(options, |options| self.read(&options)),
+            "payload" => with(options, |options| self.payload(&options)),
             _ => Err(Error::argument(format!("unknown operation {operation:?}"))),
         }
     }

@@ -31,6 +31,12 @@ const OPEN_FILES: usize = 32;
 
 type Syncer = (mpsc::SyncSender<(PathBuf, File)>, JoinHandle<Result<()>>);
 
+/// The type that a payload's extension stands for.
+pub(crate) fn safe_media_type(name: &str) -> &'static str {
+    let known = EXTENSIONS.iter().find(|(_, extension)| name.rsplit('.').next() == Some(extension));
+    known.map_or("application/octet-stream", |(media_type, _)| media_type)
+}
+
 /// What a payload belongs to.
 #[derive(Clone, Copy)]
 pub(crate) enum Owner {
@@ -98,6 +104,17 @@ impl Payloads {
             .prepare_cached("INSERT INTO payload (conversation, message, call, name, media_type, size) VALUES (?, ?, ?, ?, ?, ?)")?
             .execute(params![conversation, message, call, name, file.media_type, file.bytes.len() as i64])?;
         Ok(())
+    }
+
+    /// The real path of a payload, which no link or `..` can take out of the folder.
+    pub fn file(&self, conversation: &str, name: &str) -> Result<PathBuf> {
+        let real = |path: &Path| path.canonicalize().map_err(|cause| Error::io(path, cause));
+        let file = real(&self.folder.join(conversation).join(name))?;
+        if file.starts_with(real(&self.folder)?) {
+            return Ok(file);
+        }
+        let cause = format!("the payload {name:?} leads out of the payload folder");
+        Err(Error::new(crate::ErrorKind::Refused, cause))
     }
 
     /// Puts what was written on the disk, so that no committed row points to a file that a power cut could take.

@@ -1,9 +1,10 @@
 //! Keeps the search indexes in step with the rows, in the same transaction.
 
 use rusqlite::{Connection, params};
+use serde::{Deserialize, Serialize};
 
 use super::terms;
-use crate::Result;
+use crate::{Book, Result};
 
 /// FTS5 writes out a segment whenever another statement opens a savepoint, so its rows go in together.
 const BUFFER_BYTES: usize = 4 << 20;
@@ -68,4 +69,56 @@ pub(crate) fn remove_contents(connection: &Connection, conversation: i64) -> Res
         connection.prepare_cached(sql)?.execute([conversation])?;
     }
     Ok(())
+}
+
+/// What a new index covers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reindexed {
+    /// How many messages.
+    pub messages: u64,
+    /// How many tool calls.
+    pub tool_calls: u64,
+    /// How many titles.
+    pub titles: u64,
+}
+
+impl Book {
+    /// Builds the search index again from the book's own text. Imports keep it current, so this is only a repair.
+    ///
+    /// # Errors
+    ///
+    /// Fails only if the book cannot be written, and then the old index stays.
+    pub fn reindex(&mut self) -> Result<Reindexed> {
+        let transaction = self.write()?;
+        let counts = rebuild(&transaction)?;
+        transaction.commit()?;
+        Ok(counts)
+    }
+}
+
+/// Drops every segment of the indexes, with whatever deleted words they still held, and fills them again.
+pub(super) fn rebuild(connection: &Connection) -> Result<Reindexed> {
+    let fill = |index: &str, rows: &str| {
+        connection.execute(&format!("INSERT INTO {index} ({index}) VALUES ('delete-all')"), [])?;
+        let mut insert =
+            connection.prepare(&format!("INSERT INTO {index} (rowid, terms) VALUES (?, ?)"))?;
+        let mut count = 0;
+        for row in connection.prepare(rows)?.query_map([], |row| <(i64, String)>::try_from(row))? {
+            let (id, text) = row?;
+            count += insert.execute(params![id, terms::fold(&text).unwrap_or(text)])? as u64;
+        }
+        Ok::<_, crate::Error>(count)
+    };
+    Ok(Reindexed {
+        messages: fill("message_index", "SELECT id, body FROM message ORDER BY id")?,
+        tool_calls: fill(
+            "call_index",
+            "SELECT id, subject FROM call WHERE subject != '' ORDER BY id",
+        )?,
+        titles: fill(
+            "title_index",
+            "SELECT id, title FROM conversation WHERE title_rank > 0 AND title IS NOT NULL ORDER BY id",
+        )?,
+    })
 }

@@ -1,4 +1,25 @@
-//! Finding and reading conversations.
+//! Finding, reading, exporting and forgetting conversations.
+//!
+//! Wherever an option names a conversation, it takes the id, a harness's session id, or the start of either.
 
+mod collections;
+mod cost;
+mod entries;
+mod filter;
 pub(crate) mod index;
+mod lineage;
+mod list;
+pub(crate) mod lookup;
+mod payload;
+mod read;
+mod search;
 pub(crate) mod terms;
+
+pub use collections::Collection;
+pub use cost::Cost;
+pub use entries::{Citation, Entry, Message, Payload, ToolCall};
+pub use index::Reindexed;
+pub use list::{ArchiveOptions, Conversation, ConversationOptions, ListOptions, Listing};
+pub use payload::{PayloadFile, PayloadOptions};
+pub use read::{Page, ReadOptions};
+pub use search::{Hit, HitKind, SearchOptions, SearchResults};

@@ -13,7 +13,7 @@ pub(crate) fn fold(text: &str) -> Option<String> {
     }
     let mut folded = String::with_capacity(text.len());
     let mut rest = text;
-    while let Some(start) = rest.bytes().position(|byte| !byte.is_ascii()) {
+    while let Some(start) = first_beyond_ascii(rest.as_bytes()) {
         let end = rest[start..]
             .find(|character: char| character.is_ascii())
             .map_or(rest.len(), |length| start + length);
@@ -24,6 +24,8 @@ pub(crate) fn fold(text: &str) -> Option<String> {
         for character in unaccented.nfc().flat_map(char::to_lowercase) {
             if is_unspaced(character) {
                 folded.extend([' ', character, ' ']);
+            } else if let Some(plain) = plain_letters(character) {
+                folded.push_str(plain);
             } else {
                 folded.push(if character.is_alphanumeric() || is_combining_mark(character) {
                     character
@@ -36,6 +38,52 @@ pub(crate) fn fold(text: &str) -> Option<String> {
     }
     folded.push_str(rest);
     Some(folded)
+}
+
+/// `text` as the index sees it: folded, and in lower case throughout.
+pub(super) fn comparable(text: &str) -> String {
+    let mut folded = fold(text).unwrap_or_else(|| text.to_owned());
+    folded.make_ascii_lowercase();
+    folded
+}
+
+/// Where in `text` the character is that ends up at `offset` once it is folded.
+pub(super) fn unfolded_offset(text: &str, offset: usize) -> usize {
+    // These fold together with the character before: marks, Hangul vowels and finals, and half-width voicing.
+    let joins = |next: char| {
+        is_combining_mark(next) || matches!(next as u32, 0x1160..=0x11FF | 0xFF9E..=0xFF9F)
+    };
+    let starts = text.char_indices().skip(1).filter(|&(_, next)| next.is_ascii() || !joins(next));
+    let (mut start, mut folded) = (0, 0);
+    for (end, _) in starts {
+        folded += fold(&text[start..end]).map_or(end - start, |letter| letter.len());
+        if folded > offset {
+            break;
+        }
+        start = end;
+    }
+    start
+}
+
+fn first_beyond_ascii(bytes: &[u8]) -> Option<usize> {
+    let skipped =
+        bytes.as_chunks::<32>().0.iter().take_while(|chunk| chunk.is_ascii()).count() * 32;
+    Some(skipped + bytes[skipped..].iter().position(|byte| !byte.is_ascii())?)
+}
+
+/// What people type for the letters that Unicode does not take apart.
+fn plain_letters(character: char) -> Option<&'static str> {
+    Some(match character {
+        'ß' => "ss",
+        'æ' => "ae",
+        'œ' => "oe",
+        'ø' => "o",
+        'ł' => "l",
+        'đ' => "d",
+        'ı' => "i",
+        'ς' => "σ",
+        _ => return None,
+    })
 }
 
 /// Thai, kana, Han and Hangul, in which a word cannot be told by the blanks around it.

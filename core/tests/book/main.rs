@@ -3,6 +3,7 @@
 mod cached_totals;
 mod codex;
 mod cost;
+mod history;
 mod host;
 mod import;
 mod meters;

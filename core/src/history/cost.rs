@@ -1,0 +1,93 @@
+//! What conversations cost, from the ledger's sums.
+
+use std::collections::BTreeMap;
+
+use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
+
+use crate::{Amount, Result};
+
+/// An exact total in each unit.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Cost {
+    /// The dollars that are known. `None` if no request has a price in dollars.
+    pub cost_usd: Option<Amount>,
+    /// Amounts in credits, premium requests and other units, which never add to dollars.
+    pub other_units: BTreeMap<String, Amount>,
+    /// Requests with no known price, which the amounts leave out.
+    pub unpriced: u64,
+}
+
+/// Sums the sessions that the query `$start` selects and all that they started, each once.
+macro_rules! sums_from {
+    ($start:literal) => {
+        concat!(
+            "WITH RECURSIVE counted (id, root) AS (
+                SELECT id, coalesce(root, id) FROM session WHERE id IN (", $start, ")
+                UNION SELECT s.id, s.root FROM counted JOIN session s ON s.root = counted.root AND s.parent = counted.id)
+             SELECT l.unit, t.amount, t.entries, t.unpriced
+             FROM counted CROSS JOIN tally t ON t.session = counted.id CROSS JOIN label l ON l.id = t.label"
+        )
+    };
+}
+
+impl Cost {
+    pub(super) fn of_conversation(connection: &Connection, conversation: i64) -> Result<Self> {
+        let sql = sums_from!(
+            "SELECT session FROM conversation WHERE id = ?1 UNION SELECT session FROM binding WHERE conversation = ?1"
+        );
+        let mut cost = Self::in_ledger(connection, sql, conversation)?;
+        // A host's conversation has a running total, which leaves out sessions that count for an older one.
+        let mut is_bound =
+            connection.prepare_cached("SELECT 1 FROM binding WHERE conversation = ?")?;
+        if is_bound.exists([conversation])? {
+            cost = Self { unpriced: cost.unpriced, ..Self::default() };
+        }
+        let mut totals = connection
+            .prepare_cached("SELECT unit, amount FROM cached_total WHERE conversation = ?")?;
+        for total in totals.query_map([conversation], |row| row.try_into())? {
+            let (unit, amount) = total?;
+            cost.add(unit, amount);
+        }
+        Ok(cost)
+    }
+
+    /// Archived and forgotten conversations count too, and so does what running totals hold from before the ledger.
+    pub(super) fn of_collection(connection: &Connection, collection: i64) -> Result<Self> {
+        let sql = sums_from!(
+            "SELECT session FROM conversation WHERE collection = ?1
+             UNION SELECT b.session FROM binding b JOIN conversation c ON c.id = b.conversation WHERE c.collection = ?1"
+        );
+        let mut cost = Self::in_ledger(connection, sql, collection)?;
+        let mut totals = connection.prepare_cached(
+            "SELECT t.unit, t.amount, t.counted FROM cached_total t JOIN conversation c ON c.id = t.conversation
+             WHERE c.collection = ? AND t.amount != t.counted",
+        )?;
+        for total in totals.query_map([collection], |row| row.try_into())? {
+            let (unit, amount, counted): (_, Amount, Amount) = total?;
+            cost.add(unit, amount - counted);
+        }
+        Ok(cost)
+    }
+
+    fn in_ledger(connection: &Connection, sql: &str, row: i64) -> Result<Self> {
+        let mut cost = Self::default();
+        let mut query = connection.prepare_cached(sql)?;
+        for sums in query.query_map([row], |row| <(String, Amount, i64, i64)>::try_from(row))? {
+            let (unit, amount, entries, unpriced) = sums?;
+            cost.unpriced += unpriced as u64;
+            if entries > unpriced {
+                cost.add(unit, amount);
+            }
+        }
+        Ok(cost)
+    }
+
+    fn add(&mut self, unit: String, amount: Amount) {
+        *match &*unit {
+            "" | "USD" => self.cost_usd.get_or_insert_default(),
+            _ => self.other_units.entry(unit).or_default(),
+        } += amount;
+    }
+}

@@ -1,0 +1,111 @@
+//! The filters that lists and searches share.
+
+use std::path::Path;
+
+use jiff::civil::Date;
+use jiff::{Span, ZonedDateTime};
+use rusqlite::{Connection, OptionalExtension, ToSql};
+
+use crate::{Book, Error, Result, dates, sources};
+
+/// A condition on `conversation c` and on the first and last time of a row. Bind it with [`Filter::and`].
+macro_rules! admitted {
+    ($from:literal, $to:literal) => {
+        concat!(
+            "NOT c.forgotten
+             AND (:collections IS NULL OR c.collection IN (SELECT value FROM json_each(:collections)))
+             AND (:source IS NULL OR c.source = :source)
+             AND (:project IS NULL OR substr(c.project || '/', 1, length(:project) + 1) IN (:project || '/', :project || '\\'))
+             AND (:since IS NULL OR ", $to, " >= :since) AND (:until IS NULL OR ", $from, " < :until)"
+        )
+    };
+}
+pub(super) use admitted;
+
+/// Filters as they were given.
+pub(super) struct Unchecked<'a> {
+    pub collections: Option<&'a [String]>,
+    pub source: Option<&'a str>,
+    pub project: Option<&'a Path>,
+    pub since: Option<&'a str>,
+    pub until: Option<&'a str>,
+}
+
+pub(super) struct Filter {
+    /// A JSON array of rows.
+    collections: Option<String>,
+    source: Option<String>,
+    project: Option<String>,
+    since: Option<i64>,
+    until: Option<i64>,
+}
+
+type Parameter<'a> = (&'static str, &'a dyn ToSql);
+
+impl Unchecked<'_> {
+    pub fn check(self, book: &Book) -> Result<Filter> {
+        let (connection, environment) = (&book.connection, &book.environment);
+        let now = environment.now().to_zoned_datetime(environment.time_zone.clone());
+        let ms = |moment: ZonedDateTime| moment.timestamp().as_millisecond();
+        let since = self.since.map(|text| dates::moment(text, &now).map(ms)).transpose()?;
+        let until = self.until.map(|text| end_of(text, &now).map(ms)).transpose()?;
+        if since.zip(until).is_some_and(|(since, until)| since >= until) {
+            return Err(Error::argument("`since` is after `until`"));
+        }
+        let collections = self.collections.map(|names| {
+            let rows: Result<Vec<_>> =
+                names.iter().map(|name| collection(connection, name.trim())).collect();
+            rows.map(|rows| format!("{rows:?}"))
+        });
+        let source = self.source.filter(|name| !name.eq_ignore_ascii_case("all"));
+        let project = self.project.map(|project| environment.resolve(project)).transpose()?;
+        Ok(Filter {
+            collections: collections.transpose()?,
+            source: source.map(|name| known_source(connection, name)).transpose()?,
+            project: project
+                .map(|path| path.to_string_lossy().trim_end_matches(['/', '\\']).to_owned()),
+            since,
+            until,
+        })
+    }
+}
+
+impl Filter {
+    /// The parameters of [`admitted`], and a statement's own.
+    pub fn and<'a>(&'a self, more: &[Parameter<'a>]) -> Vec<Parameter<'a>> {
+        let own: [Parameter<'a>; 5] = [
+            (":collections", &self.collections),
+            (":source", &self.source),
+            (":project", &self.project),
+            (":since", &self.since),
+            (":until", &self.until),
+        ];
+        [&own, more].concat()
+    }
+}
+
+/// The first moment after `text`. A day is included whole.
+fn end_of(text: &str, now: &ZonedDateTime) -> Result<ZonedDateTime> {
+    let moment = dates::moment(text, now)?;
+    let text = text.trim().to_ascii_lowercase().replace('/', "-");
+    let is_day = matches!(&*text, "today" | "yesterday")
+        || (text.parse::<Date>().is_ok() && !text.contains(['t', ' ']));
+    let step = if is_day { Span::new().days(1) } else { Span::new().milliseconds(1) };
+    moment.checked_add(step).map_err(|cause| Error::argument(format!("{text}: {cause}")))
+}
+
+fn collection(connection: &Connection, name: &str) -> Result<i64> {
+    connection
+        .prepare_cached("SELECT id FROM collection WHERE name = ?")?
+        .query_row([name], |row| row.get(0))
+        .optional()?
+        .ok_or_else(|| Error::not_found(format!("no collection is called {name:?}")))
+}
+
+/// A harness, or an agent type that a host has named.
+fn known_source(connection: &Connection, name: &str) -> Result<String> {
+    if connection.prepare_cached("SELECT 1 FROM conversation WHERE source = ?")?.exists([name])? {
+        return Ok(name.to_owned());
+    }
+    Ok(sources::named(name)?.name().to_owned())
+}

@@ -1,0 +1,54 @@
+//! Searching, listing, reading, exporting and forgetting.
+
+mod list;
+mod read;
+mod search;
+
+use serde_json::{Value, json};
+use tallybook::absorb::AbsorbOptions;
+use tallybook::history::{Entry, Hit, ReadOptions, SearchOptions};
+
+use crate::support::Scratch;
+
+/// One transparent pixel.
+const PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg==";
+
+fn with_image(text: &str) -> Value {
+    json!([
+        {"type": "text", "text": text},
+        {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PIXEL}},
+    ])
+}
+
+fn title(session: &str, text: &str) -> Value {
+    json!({"type": "custom-title", "customTitle": text, "sessionId": session})
+}
+
+/// Options from their JSON, as the bindings make them.
+fn options<T: serde::de::DeserializeOwned>(json: Value) -> T {
+    serde_json::from_value(json).unwrap()
+}
+
+fn absorb_into(scratch: &mut Scratch, collection: &str) {
+    let into = AbsorbOptions { collection: Some(collection.into()), ..AbsorbOptions::new("all") };
+    scratch.book.absorb(&into).unwrap();
+}
+
+fn hits(scratch: &Scratch, query: &str) -> Vec<Hit> {
+    scratch.book.search(&SearchOptions::new(query)).unwrap().hits
+}
+
+fn id_of(scratch: &Scratch, session: &str) -> String {
+    scratch.book.read(&ReadOptions::new(session)).unwrap().conversation.id
+}
+
+/// Each message's body and each call's subject.
+fn gist(entries: &[Entry]) -> Vec<&str> {
+    entries
+        .iter()
+        .map(|entry| match entry {
+            Entry::Message(message) => &*message.body,
+            Entry::ToolCall(call) => &*call.subject,
+        })
+        .collect()
+}
