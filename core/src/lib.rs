@@ -21,7 +21,7 @@ mod sources;
 pub mod terminal;
 
 pub use amount::Amount;
-pub use book::Book;
+pub use book::{Book, SharedBook};
 pub use environment::Environment;
 pub use error::{Error, ErrorKind, Result};
 pub use problem::{Problem, ProblemKind};

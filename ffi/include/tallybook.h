@@ -72,6 +72,10 @@ typedef uint32_t tallybook_result;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
+// An open book. Threads may share it: its calls take turns. For reads beside a long import, open
+// a second one. A call on it from its own callback, or from a forked child, is CONFLICT.
+typedef struct tallybook_book tallybook_book;
+
 // The details of the last call that it was passed to; a success clears them.
 //
 // The caller owns it and may reuse it, on one thread at a time.
@@ -82,6 +86,20 @@ typedef struct tallybook_queue tallybook_queue;
 
 // The hold on a key. Any one thread may release it, even after its queue is freed.
 typedef struct tallybook_turn tallybook_turn;
+
+// Hears how a long call goes, and may stop it. Any callback may be NULL.
+typedef struct tallybook_observer {
+  // Bytes of logs read and to read, at most ten times a second.
+  void (*progress)(void *user_data, uint64_t done, uint64_t total);
+  // Every event as JSON, whose `type` is "info", "progress" or "summary". The text lasts
+  // until the callback returns.
+  void (*event)(void *user_data, const char *json);
+  // Asked after each event, and while waiting for another thread's call. True ends the call
+  // with CANCELLED; what was committed stays.
+  bool (*cancelled)(void *user_data);
+  // Passed to each callback.
+  void *user_data;
+} tallybook_observer;
 
 // A conversation with an agent, open on a folder.
 typedef struct tallybook_console {
@@ -187,6 +205,50 @@ uint32_t tallybook_abi_version(void);
 
 // The library's release, such as "1.2.3". The text is static: do not free it.
 const char *tallybook_version(void);
+
+// Opens a book, and creates it if need be. Close it with `tallybook_book_free`.
+//
+// A NULL `path` is the user's own book. With a `home`, stores are looked for under it alone;
+// with NULL, in the user's home and where each harness's variables say.
+tallybook_result tallybook_book_open(const char *path,
+                                     const char *home,
+                                     struct tallybook_book **book,
+                                     struct tallybook_error *error);
+
+// Closes a book and frees it. No other call on it may be in progress.
+void tallybook_book_free(struct tallybook_book *book);
+
+// Runs any operation by name. docs/c.md lists them, with their options and results.
+//
+// `options` is a JSON object, or NULL for the defaults. `observer` may be NULL. `result` receives
+// JSON, to free with `tallybook_string_free`; pass NULL to discard it.
+tallybook_result tallybook_book_call(const struct tallybook_book *book,
+                                     const char *operation,
+                                     const char *options,
+                                     const struct tallybook_observer *observer,
+                                     char **result,
+                                     struct tallybook_error *error);
+
+// Lists the stores on this machine, and what an import would do. As `tallybook_book_call`.
+tallybook_result tallybook_book_survey(const struct tallybook_book *book,
+                                       char **result,
+                                       struct tallybook_error *error);
+
+// Imports text, tool calls, images and usage. As `tallybook_book_call`, with options such as
+// `{"source": "claude", "dry_run": true}`.
+tallybook_result tallybook_book_absorb(const struct tallybook_book *book,
+                                       const char *options,
+                                       const struct tallybook_observer *observer,
+                                       char **result,
+                                       struct tallybook_error *error);
+
+// Brings the ledger up to date and reports on it. As `tallybook_book_call`, with options such as
+// `{"by": ["day", "model"], "tz": "UTC"}`.
+tallybook_result tallybook_book_cost(const struct tallybook_book *book,
+                                     const char *options,
+                                     const struct tallybook_observer *observer,
+                                     char **result,
+                                     struct tallybook_error *error);
 
 // Frees a text that the library returned. Its length must not have been changed.
 void tallybook_string_free(char *text);

@@ -5,6 +5,7 @@
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 #![cfg_attr(not(test), warn(clippy::unwrap_used))]
 
+mod book;
 mod convert;
 mod error;
 mod guard;

@@ -15,8 +15,10 @@ from tallybook.errors import (
 )
 
 __all__ = [
+    "Book",
     "CancelledError",
     "ConflictError",
+    "CostReport",
     "DatabaseError",
     "Error",
     "FileError",
@@ -28,12 +30,16 @@ __all__ = [
     "WaitTimeoutError",
     "__version__",
     "guard",
+    "open",
 ]
 
 # The module that each name comes from. They load on first use, which keeps this import quick.
 _LAZY = {
     "__version__": "_native",
+    "Book": "book",
+    "CostReport": "report",
     "guard": "guard",
+    "open": "book",
 }
 
 # Importing `typing` for its flag would cost more than the rest of this file.
@@ -41,6 +47,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tallybook import guard
     from tallybook._native import __version__
+    from tallybook.book import Book, open
+    from tallybook.report import CostReport
 else:
 
     def __getattr__(name: str) -> object:

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
+from tallybook._display import Rows
 from tallybook.errors import InvalidArgumentError
 
 T = TypeVar("T")
@@ -59,7 +60,7 @@ def _loader(kind: Any) -> Callable[[Any], object]:
         value = _loader(args[1])
         return lambda plain: {key: value(item) for key, item in plain.items()}
     if isinstance(origin, type) and issubclass(origin, Iterable):
-        item, sequence = _loader(args[0]), list if origin is list else tuple
+        item, sequence = _loader(args[0]), list if origin is list else Rows
         return lambda plain: sequence(map(item, plain))
     if isinstance(kind, type) and is_dataclass(kind):
         return _dataclass_loader(kind)

@@ -3,9 +3,24 @@ is plain data for `_convert.load`."""
 
 from collections.abc import Callable
 from os import PathLike
-from typing import final
+from pathlib import Path
+from typing import Any, final
 
 __version__: str
+
+def run_command(arguments: list[str]) -> int: ...
+
+@final
+class Book:
+    def __new__(
+        cls, path: str | PathLike[str] | None, home: str | PathLike[str] | None
+    ) -> Book: ...
+    @property
+    def path(self) -> Path: ...
+    def call(
+        self, operation: str, options: object, progress: Callable[[Any], object] | None
+    ) -> str: ...
+    def close(self) -> None: ...
 
 # Guards
 

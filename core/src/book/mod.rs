@@ -9,6 +9,7 @@ pub(crate) mod payloads;
 mod price_files;
 mod private;
 pub(crate) mod sessions;
+mod shared;
 
 use std::path::{Path, PathBuf};
 
@@ -18,6 +19,7 @@ use crate::pricing::PriceTable;
 use crate::{Environment, Result};
 use payloads::Payloads;
 use price_files::PriceFiles;
+pub use shared::SharedBook;
 
 /// An open book: one SQLite file, and a folder of payloads beside it.
 ///
@@ -41,6 +43,22 @@ impl Book {
         let path = environment.resolve(path.as_ref())?;
         let connection = connect::open(&path)?;
         Ok(Self { connection, environment, prices: PriceFiles::beside(&path), path })
+    }
+
+    /// Opens a book in this process's environment: the user's own, unless `path` names another. With a `home`,
+    /// stores are looked for under it alone.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`Book::open`] and [`Environment::from_process`] do.
+    pub fn open_here(path: Option<&Path>, home: Option<&Path>) -> Result<Self> {
+        let environment = Environment::from_process()?;
+        let path =
+            path.map_or_else(|| Ok(environment.default_book()), |path| environment.resolve(path))?;
+        match home.map(|home| environment.resolve(home)).transpose()? {
+            Some(home) => Self::open(path, environment.with_home(home)),
+            None => Self::open(path, environment),
+        }
     }
 
     /// Where the book is.

@@ -10,7 +10,7 @@ use std::io::ErrorKind::BrokenPipe;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
-use tallybook::{Book, Environment, ErrorKind};
+use tallybook::{Book, ErrorKind};
 
 use console::Console;
 
@@ -84,12 +84,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 }
 
 fn dispatch(cli: Cli, console: &mut Console) -> Outcome {
-    let mut environment = Environment::from_process()?;
-    let path = cli.db.unwrap_or_else(|| environment.default_book());
-    if let Some(home) = cli.home {
-        environment = environment.with_home(home);
-    }
-    let book = &mut Book::open(path, environment)?;
+    let book = &mut Book::open_here(cli.db.as_deref(), cli.home.as_deref())?;
     match cli.command {
         Command::Survey => absorb::survey(book, console),
         Command::Absorb(arguments) => absorb::run(book, arguments, console),

@@ -1,0 +1,69 @@
+//! The handle on a book. Every operation crosses by name, as JSON.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use tallybook::SharedBook;
+use tallybook::absorb::{Event, Observer};
+
+use crate::convert::{In, Out};
+use crate::error::Result;
+use crate::interrupt::interruptible;
+
+#[pyclass(frozen, module = "tallybook._native")]
+pub(crate) struct Book {
+    shared: SharedBook,
+    #[pyo3(get)]
+    path: PathBuf,
+}
+
+impl Book {
+    /// Runs `work` in the book's turn without the GIL. An exception from `progress` stops it.
+    pub(crate) fn observed<T: Send>(
+        &self,
+        py: Python<'_>,
+        progress: Option<Py<PyAny>>,
+        work: impl Send + FnOnce(&mut tallybook::Book, &mut Observer<'_>) -> tallybook::Result<T>,
+    ) -> Result<T> {
+        let mut raised = None;
+        let result = interruptible(py, |interrupted| {
+            let mut hear = |event: &Event| {
+                if let (Some(progress), None) = (&progress, &raised) {
+                    raised =
+                        Python::try_attach(|py| progress.call1(py, (Out(event),)).err()).flatten();
+                }
+                if raised.is_some() || interrupted() {
+                    return ControlFlow::Break(());
+                }
+                ControlFlow::Continue(())
+            };
+            self.shared.with(interrupted, |book| work(book, &mut hear))
+        });
+        raised.map_or(result, |error| Err(error.into()))
+    }
+}
+
+#[pymethods]
+impl Book {
+    #[new]
+    fn new(py: Python<'_>, path: Option<PathBuf>, home: Option<PathBuf>) -> Result<Self> {
+        let book = py.detach(|| tallybook::Book::open_here(path.as_deref(), home.as_deref()))?;
+        Ok(Self { path: book.path().to_owned(), shared: SharedBook::new(book) })
+    }
+
+    fn call(
+        &self,
+        py: Python<'_>,
+        operation: &str,
+        options: In<serde_json::Value>,
+        progress: Option<Py<PyAny>>,
+    ) -> Result<String> {
+        let options = options.0.to_string();
+        self.observed(py, progress, |book, hear| book.call(operation, &options, hear))
+    }
+
+    fn close(&self, py: Python<'_>) -> Result<()> {
+        Ok(py.detach(|| self.shared.close())?)
+    }
+}

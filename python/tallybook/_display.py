@@ -1,0 +1,88 @@
+"""How results and progress look in a notebook."""
+
+import sys
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from decimal import Decimal
+from html import escape
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+MAX_ROWS = 60
+MAX_CELL_CHARS = 400
+QUIET_SECONDS = 0.5
+
+
+class Result:
+    """A result of the library, which a notebook shows as a table."""
+
+    def _repr_html_(self) -> str:
+        return _cell(self)
+
+
+class Rows(tuple[T, ...]):
+    """A tuple that a notebook shows as a table."""
+
+    def _repr_html_(self) -> str:
+        return _cell(self)
+
+
+def table(names: Iterable[str], rows: Sequence[Iterable[object]], count: int | None = None) -> str:
+    """HTML for the first rows of a table that has `count` in all."""
+    head = "".join(f"<th>{escape(name)}</th>" for name in names)
+    shown = rows[:MAX_ROWS]
+    body = "".join(f"<tr>{''.join(f'<td>{_cell(v)}</td>' for v in row)}</tr>" for row in shown)
+    hidden = (len(rows) if count is None else count) - len(shown)
+    more = f"<p>and {hidden:,} more rows</p>" if hidden else ""
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{more}"
+
+
+def _cell(value: Any) -> str:
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, Mapping):
+        pairs = (f"<tr><th>{escape(k)}</th><td>{_cell(v)}</td></tr>" for k, v in value.items())
+        return f"<table>{''.join(pairs)}</table>" if value else ""
+    if isinstance(value, tuple | list):
+        if not value or not is_dataclass(value[0]):
+            return "<br>".join(map(_cell, value[:MAX_ROWS])) + "<br>…" * (len(value) > MAX_ROWS)
+        names = [field.name for field in fields(value[0])]
+        rows = [[getattr(row, name, None) for name in names] for row in value[:MAX_ROWS]]
+        return table(names, rows, len(value))
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    if type(value) is int:
+        return f"{value:,}"
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    text = "" if value is None else str(value)
+    text = text[:MAX_CELL_CHARS] + "…" * (len(text) > MAX_CELL_CHARS)
+    # A notebook typesets what stands between two dollar signs, unless they are in separate nodes.
+    return escape(text).replace("$", "<span>$</span>")
+
+
+class NotebookBar:
+    """A progress bar that appears in a notebook once a call has taken a while."""
+
+    def __init__(self) -> None:
+        self._due = time.monotonic() + QUIET_SECONDS
+        self._shown: Any = None
+
+    def __call__(self, event: Any) -> None:
+        if event["type"] != "progress" or time.monotonic() < self._due:
+            return
+        done, total = event["done"], event["total"]
+        words = f"{done / 1e6:,.0f} of {total / 1e6:,.0f} MB"
+        html = f'<progress value="{done}" max="{total}"></progress> {words}'
+        bundle = {"text/html": html, "text/plain": words}
+        if self._shown:
+            self._shown.update(bundle, raw=True)
+        elif "ipykernel" in sys.modules:
+            display = sys.modules["IPython.display"].display
+            self._shown = display(bundle, raw=True, display_id=True)
+
+    def clear(self) -> None:
+        if self._shown:
+            self._shown.update({"text/html": "", "text/plain": ""}, raw=True)

@@ -1,0 +1,48 @@
+"""The handle on a book."""
+
+from pathlib import Path
+
+from tallybook import _native
+from tallybook._convert import StrPath
+from tallybook.absorb import AbsorbMethods
+from tallybook.ledger import LedgerMethods
+
+
+class Book(AbsorbMethods, LedgerMethods):
+    """An open book: one SQLite file, and a folder of payloads beside it. See `tallybook.open`.
+
+    Threads may share it: calls release the GIL and take turns. For reads beside a long import,
+    and in a forked child, open the book again.
+    """
+
+    def __init__(self, path: StrPath | None = None, *, home: StrPath | None = None) -> None:
+        self._native = _native.Book(path, home)
+
+    @property
+    def path(self) -> Path:
+        """Where the book is."""
+        return self._native.path
+
+    def close(self) -> None:
+        """Waits for the call in progress, and closes the book. Closing again does nothing."""
+        self._native.close()
+
+    def __enter__(self) -> "Book":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<tallybook.Book {str(self.path)!r}>"
+
+
+def open(path: StrPath | None = None, *, home: StrPath | None = None) -> Book:
+    """Opens a book, and creates it if need be.
+
+    Args:
+        path: The book. By default `$TALLYBOOK_DB`, else `tallybook/book.db` in the data folder.
+        home: Looks for stores under this folder alone, instead of in the user's home and where
+            each harness's variables say.
+    """
+    return Book(path, home=home)
