@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use crate::{Error, Result};
 
 const PLACES: u32 = 18;
+const ONE: u64 = 10u64.pow(PLACES);
 
 /// An exact amount, held as a whole number of 10⁻¹⁸ units. It reaches about ±1.7 × 10²⁰.
 ///
@@ -57,13 +58,68 @@ impl Amount {
             _ => format!("{sign}{}.{:0width$}", steps / one, steps % one),
         }
     }
+
+    /// Room for a sign, 21 whole digits, a point and every place.
+    pub(crate) const LONGEST: usize = 41;
+
+    /// The exact text, with no allocation, since a reprice writes millions.
+    pub(crate) fn digits(self, room: &mut [u8; Self::LONGEST]) -> &str {
+        let size = self.0.unsigned_abs();
+        let (mut whole, mut fraction) = match u64::try_from(size) {
+            Ok(small) => (u128::from(small / ONE), small % ONE),
+            Err(_) => (size / u128::from(ONE), (size % u128::from(ONE)) as u64),
+        };
+        let mut start = room.len();
+        let mut put = |byte| {
+            start -= 1;
+            room[start] = byte;
+        };
+        if fraction > 0 {
+            let mut places = PLACES;
+            while fraction % 10 == 0 {
+                (fraction, places) = (fraction / 10, places - 1);
+            }
+            for _ in 0..places {
+                put(b'0' + (fraction % 10) as u8);
+                fraction /= 10;
+            }
+            put(b'.');
+        }
+        while whole > 9 {
+            put(b'0' + (whole % 10) as u8);
+            whole /= 10;
+        }
+        put(b'0' + whole as u8);
+        if self.0 < 0 {
+            put(b'-');
+        }
+        str::from_utf8(&room[start..]).unwrap_or_default()
+    }
+
+    /// Reads the short plain form that nearly every stored amount has.
+    fn from_plain(text: &[u8]) -> Option<Self> {
+        let digits = text.strip_prefix(b"-").unwrap_or(text);
+        let (mut number, mut point) = (0u64, None);
+        if !(1..=PLACES as usize).contains(&digits.len()) || digits == b"." {
+            return None;
+        }
+        for (at, byte) in digits.iter().enumerate() {
+            match byte {
+                b'0'..=b'9' => number = number * 10 + u64::from(byte - b'0'),
+                b'.' if point.is_none() => point = Some(at),
+                _ => return None,
+            }
+        }
+        let places = point.map_or(0, |at| digits.len() - at - 1) as u32;
+        let attos = i128::from(number) * i128::from(10u64.pow(PLACES - places));
+        Some(Self(if digits.len() < text.len() { -attos } else { attos }))
+    }
 }
 
 impl fmt::Display for Amount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = self.rounded(PLACES);
-        let digits = text.trim_start_matches('-').trim_end_matches('0').trim_end_matches('.');
-        f.pad_integral(self.0 >= 0, "", digits)
+        let mut room = [0; Self::LONGEST];
+        f.pad_integral(self.0 >= 0, "", self.digits(&mut room).trim_start_matches('-'))
     }
 }
 
@@ -78,6 +134,9 @@ impl FromStr for Amount {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        if let Some(plain) = Self::from_plain(text.as_bytes()) {
+            return Ok(plain);
+        }
         let refuse = |why| {
             let start: String = text.chars().take(60).collect();
             Error::data(format!("{start:?} {why}"))

@@ -31,9 +31,27 @@ impl Key {
         self.and(number.to_le_bytes())
     }
 
+    /// Reads the 32 hex digits that a key is shown as.
+    pub fn from_hex(text: &str) -> Option<Self> {
+        let is_hex = text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        u128::from_str_radix(text, 16).ok().filter(|_| is_hex).map(Self::from)
+    }
+
     /// Half of the key, where a rare collision costs nothing but time.
     pub fn short(self) -> i64 {
         u128::from_le_bytes(self.0) as i64
+    }
+}
+
+impl From<u128> for Key {
+    fn from(number: u128) -> Self {
+        Self(number.to_be_bytes())
+    }
+}
+
+impl From<Key> for u128 {
+    fn from(key: Key) -> Self {
+        Self::from_be_bytes(key.0)
     }
 }
 

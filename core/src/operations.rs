@@ -28,6 +28,19 @@ impl Book {
             "absorb" => with(options, |options| self.absorb_with(&options, observer)),
             "refresh" => with(options, |NoOptions {}| self.refresh(observer)),
             "cost" => with(options, |options| self.cost_with(&options, observer)),
+            "cost_line" => {
+                with(options, |options| Ok(self.cost_with(&options, observer)?.to_line()))
+            }
+            "usage" => with(options, |options| self.usage(&options)),
+            "what_if" => with(options, |options| self.what_if(&options)),
+            "price" => with(options, |options| self.price(&options)),
+            "reprice" => with(options, |options| self.reprice(&options)),
+            "trail" => with(options, |options| self.trail(&options)),
+            "import_rows" => with(options, |options| self.import_rows(&options)),
+            "verify" => with(options, |NoOptions {}| self.verify()),
+            "export_ledger" => with(options, |options| self.export_ledger(&options)),
+            "merge" => with(options, |options| self.merge(&options)),
+            "forget_machine" => with(options, |options| self.forget_machine(&options)),
             "search" => with(options, |options| self.search(&options)),
             "reindex" => with(options, |NoOptions {}| self.reindex()),
             "list" => with(options, |options| self.list(&options)),

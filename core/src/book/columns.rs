@@ -2,6 +2,7 @@
 
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 
+use crate::ledger::Reason;
 use crate::sources::sink::Claim;
 use crate::{Amount, Role, UsageKind};
 
@@ -27,11 +28,12 @@ macro_rules! stored_as {
 
 stored_as!(Role, as_str, { Operator = "operator", Assistant = "assistant", Harness = "harness" });
 stored_as!(UsageKind, as_str, { Request = "request", Charge = "charge", HighWater = "high_water", Unitemised = "unitemised" });
+stored_as!(Reason, as_str, { Moved = "moved", Itemised = "itemised", Repriced = "repriced", Merged = "merged", Forgotten = "forgotten" });
 stored_as!(Claim, as_i64, { Copy = 0, Subagent = 1, Own = 2, Named = 3 });
 
 impl ToSql for Amount {
     fn to_sql(&self, place: Assign<'_>) -> rusqlite::Result<()> {
-        place.assign_transient_text(self.to_string())
+        place.assign_transient_text(self.digits(&mut [0; Amount::LONGEST]))
     }
 }
 

@@ -19,9 +19,24 @@ const LOCK_POLL: Duration = Duration::from_millis(2);
 /// Ten minutes' worth.
 const LOCK_POLLS: i32 = 300_000;
 
-pub(super) fn open(path: &Path) -> Result<Connection> {
+pub(crate) fn open(path: &Path) -> Result<Connection> {
     private::create_file(path).map_err(|cause| Error::io(path, cause))?;
     connect(path).map_err(|error| error.context(path.display()))
+}
+
+/// Opens someone else's book, which must have this release's format.
+pub(crate) fn open_read_only(path: &Path) -> Result<Connection> {
+    if !path.metadata().map_err(|cause| Error::data(cause.to_string()))?.is_file() {
+        return Err(Error::data("not a regular file"));
+    }
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let mut connection = Connection::open_with_flags(path, flags)?;
+    connection.busy_handler(Some(wait_for_lock))?;
+    connection.execute_batch("PRAGMA trusted_schema = OFF")?;
+    if format_of(&connection)? < MIGRATIONS.len() {
+        return Err(Error::new(ErrorKind::UnsupportedBook, "this file holds no ledger"));
+    }
+    Ok(connection)
 }
 
 fn connect(path: &Path) -> Result<Connection> {

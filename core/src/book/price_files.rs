@@ -48,7 +48,8 @@ impl PriceFiles {
     }
 }
 
-fn load(path: &Path, add: impl FnOnce(&str) -> Result<PriceTable>) -> Result<PriceTable> {
+/// Hands the text of a price file to `add`, and names the file in any error.
+pub(crate) fn load<T>(path: &Path, add: impl FnOnce(&str) -> Result<T>) -> Result<T> {
     let bytes = files::read_start(path, MAX_PRICE_FILE).map_err(|cause| Error::io(path, cause))?;
     let json =
         str::from_utf8(&bytes).map_err(|cause| Error::data(format!("not UTF-8 text: {cause}")));

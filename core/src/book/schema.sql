@@ -146,7 +146,14 @@ CREATE TABLE label (
     UNIQUE (machine, kind, model, speed, region, branch, unit)
 ) STRICT;
 
-CREATE TABLE price_table (id INTEGER PRIMARY KEY, fingerprint TEXT NOT NULL UNIQUE) STRICT;
+-- The prices that gave an amount. `repriced` is when a reprice applied them, or 0. `rules` came with imported rows.
+CREATE TABLE price_table (
+    id INTEGER PRIMARY KEY,
+    fingerprint TEXT NOT NULL,
+    repriced INTEGER NOT NULL,
+    rules TEXT,
+    UNIQUE (fingerprint, repriced)
+) STRICT;
 
 -- `cache_write_1h` is NULL where the log lacks the split, and `amount` where no price is known.
 CREATE TABLE entry (
@@ -168,6 +175,26 @@ CREATE TABLE entry (
     price_table INTEGER REFERENCES price_table
 ) STRICT;
 CREATE INDEX entry_by_session ON entry (session);
+
+-- Each machine's own version of an entry that several hold, and what a merged machine booked for an unitemised one.
+CREATE TABLE version (
+    key BLOB NOT NULL,
+    session INTEGER NOT NULL REFERENCES session,
+    claim INTEGER NOT NULL,
+    label INTEGER NOT NULL REFERENCES label,
+    time INTEGER NOT NULL,
+    input INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    cache_read INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    cache_write_1h INTEGER,
+    web_searches INTEGER NOT NULL,
+    lower_bound INTEGER NOT NULL,
+    amount TEXT,
+    saving TEXT NOT NULL,
+    price_table INTEGER REFERENCES price_table,
+    PRIMARY KEY (key, label)
+) STRICT, WITHOUT ROWID;
 
 -- The sum of the entries in each quarter of an hour, which is fine enough for every time zone. Reports read only this.
 CREATE TABLE tally (
@@ -199,10 +226,12 @@ CREATE TABLE cached_total (
 
 -- A reading of a harness's own meter, as JSON. Sessions that share a meter share `started`.
 CREATE TABLE meter (
-    key BLOB PRIMARY KEY,
+    key BLOB NOT NULL,
+    machine TEXT NOT NULL,
     session INTEGER NOT NULL REFERENCES session,
     started INTEGER NOT NULL,
-    reading TEXT NOT NULL
+    reading TEXT NOT NULL,
+    PRIMARY KEY (key, machine)
 ) STRICT;
 CREATE INDEX meter_by_start ON meter (started);
 
@@ -213,20 +242,21 @@ CREATE TABLE metered (
     PRIMARY KEY (session, started)
 ) STRICT, WITHOUT ROWID;
 
--- Each change to an entry that could lower a total.
+-- Each change to an entry that could lower a total. A reprice packs many into `corrections`, and has no `entry`.
 CREATE TABLE trail (
     id INTEGER PRIMARY KEY,
     at INTEGER NOT NULL,
     reason TEXT NOT NULL,
-    entry BLOB NOT NULL,
-    old_session INTEGER NOT NULL REFERENCES session,
-    old_time INTEGER NOT NULL,
+    entry BLOB,
+    old_session INTEGER REFERENCES session,
+    old_time INTEGER,
     old_amount TEXT,
     old_price_table INTEGER REFERENCES price_table,
     new_session INTEGER REFERENCES session,
     new_time INTEGER,
     new_amount TEXT,
-    new_price_table INTEGER REFERENCES price_table
+    new_price_table INTEGER REFERENCES price_table,
+    corrections BLOB
 ) STRICT;
 
 -- Hosts

@@ -49,7 +49,8 @@ pub(crate) fn root_of(connection: &Connection, session: i64) -> Result<i64> {
     Ok(query.query_row([session], |row| row.get(0))?)
 }
 
-fn adopt(connection: &Connection, child: i64, parent: i64) -> Result<()> {
+/// Makes one session the subagent of another.
+pub(crate) fn adopt(connection: &Connection, child: i64, parent: i64) -> Result<()> {
     let root = root_of(connection, parent)?;
     let mut link = connection.prepare_cached(
         "UPDATE session SET parent = ?1, root = ?2 WHERE id = ?3 AND parent IS NOT ?1",

@@ -2,10 +2,11 @@
 
 use rusqlite::{Connection, OptionalExtension, Row, Statement, params};
 
+use crate::dates::LATEST_MS;
 use crate::key::Key;
-use crate::pricing::Tokens;
+use crate::pricing::{MAX_TOKENS, Tokens};
 use crate::sources::sink::{Claim, Counts};
-use crate::{Amount, Result};
+use crate::{Amount, Error, Result};
 
 /// The columns that [`Entry::read`] expects and [`Entry::write`] binds.
 macro_rules! entry_columns {
@@ -14,6 +15,10 @@ macro_rules! entry_columns {
          lower_bound, amount, saving, price_table"
     };
 }
+pub(super) use entry_columns;
+
+/// No one request costs this much in any unit. Below it, no sum that a book can hold overflows.
+const MAX_AMOUNT: Amount = Amount::from_attos(10i128.pow(18 + 10));
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Entry {
@@ -47,7 +52,7 @@ impl Entry {
         cache_read = ?8, cache_write = ?9, cache_write_1h = ?10, web_searches = ?11, lower_bound = ?12, amount = ?13,
         saving = ?14, price_table = ?15 WHERE key = ?1";
     /// To be followed by a condition.
-    const SELECT: &str = concat!("SELECT ", entry_columns!(), " FROM entry WHERE ");
+    pub(super) const SELECT: &str = concat!("SELECT ", entry_columns!(), " FROM entry WHERE ");
 
     pub fn find(connection: &Connection, key: Key) -> Result<Option<Self>> {
         let mut query = connection.prepare_cached(concat!(
@@ -68,7 +73,57 @@ impl Entry {
         Ok(query.query_map(values, Self::read)?.collect::<rusqlite::Result<_>>()?)
     }
 
-    fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
+    /// Like [`Entry::all`], one at a time.
+    pub(super) fn each(
+        connection: &Connection,
+        condition: &str,
+        values: impl rusqlite::Params,
+        mut each: impl FnMut(Self) -> Result<()>,
+    ) -> Result<()> {
+        let mut query = connection.prepare_cached(&[Self::SELECT, condition].concat())?;
+        query.query_map(values, Self::read)?.try_for_each(|entry| each(entry?))
+    }
+
+    /// Each entry whose row number is in a range, with that number.
+    pub(super) fn each_numbered(
+        connection: &Connection,
+        numbers: std::ops::Range<i64>,
+        mut each: impl FnMut(i64, Self) -> Result<()>,
+    ) -> Result<()> {
+        let mut query = connection.prepare_cached(concat!(
+            "SELECT ",
+            entry_columns!(),
+            ", id FROM entry WHERE id >= ? AND id < ?"
+        ))?;
+        let mut rows = query.query([numbers.start, numbers.end])?;
+        while let Some(row) = rows.next()? {
+            each(row.get(15)?, Self::read(row)?)?;
+        }
+        Ok(())
+    }
+
+    /// Refuses values that no request can have, in an entry that comes from outside.
+    pub(super) fn check(&self) -> Result<()> {
+        let Tokens { input, output, cache_read, cache_write, cache_write_1h, web_searches } =
+            self.counts.tokens;
+        let refusal =
+            if input.max(output).max(cache_read).max(cache_write).max(web_searches) > MAX_TOKENS {
+                "a count is above a trillion"
+            } else if cache_write_1h > cache_write {
+                "cache_write_1h is more than cache_write, which includes it"
+            } else if !(0..=LATEST_MS).contains(&self.time) {
+                "the time is before 1970 or after 9998"
+            } else if !(Amount::ZERO..MAX_AMOUNT).contains(&self.price.amount.unwrap_or_default())
+                || !(-MAX_AMOUNT..MAX_AMOUNT).contains(&self.price.saving)
+            {
+                "the amount is negative or above ten billion"
+            } else {
+                return Ok(());
+            };
+        Err(Error::data(refusal))
+    }
+
+    pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
         let count = |column| row.get::<_, i64>(column).map(|count| count as u64);
         let split: Option<i64> = row.get(9)?;
         let tokens = Tokens {

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use rusqlite::{Connection, params};
 
-use crate::pricing::{ModelPrices, PriceTable};
+use super::entry::Entry;
+use crate::pricing::{ModelPrices, PriceTable, Request};
 use crate::sources::sink::Label;
 use crate::{Result, UsageKind};
 
@@ -26,9 +27,11 @@ impl Stored {
         if self.label.unit.is_empty() { DOLLARS } else { &self.label.unit }
     }
 
-    /// Whether its entries are sums, to which no long-prompt rate applies.
-    pub fn is_aggregate(&self) -> bool {
-        matches!(self.label.kind, UsageKind::HighWater | UsageKind::Unitemised)
+    /// What decides the price of an entry with this label.
+    pub fn request(&self, entry: &Entry) -> Request<'_> {
+        let Label { kind, speed, region, .. } = &self.label;
+        let aggregate = matches!(kind, UsageKind::HighWater | UsageKind::Unitemised);
+        Request { time_ms: entry.time, tokens: entry.counts.tokens, speed, region, aggregate }
     }
 }
 

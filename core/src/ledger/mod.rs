@@ -5,12 +5,36 @@ mod entry;
 mod grouping;
 mod labels;
 mod meters;
+mod old_rows;
+mod price_tables;
+mod prices;
 mod report;
+mod reprice;
+mod repricer;
 mod spreadsheet;
 mod tally;
+mod team;
+mod trail;
 mod unpriced;
+mod verify;
+mod versions;
 mod writer;
 
 pub use grouping::{By, Group};
-pub use report::{CostOptions, CostReport, CostRow, Totals, Unpriced};
+pub use old_rows::{ImportOptions, ImportReport, OldRow};
+pub use prices::{PriceOptions, PriceRules};
+pub use report::{
+    CostOptions, CostReport, CostRow, Totals, Unpriced, UsageLabel, UsageOptions, UsageRow,
+    UsageSession, UsageTable, WhatIfOptions,
+};
+pub use reprice::{
+    Correction, LeftEntries, RepriceOptions, RepriceReport, RepricedConversation, RepricedModel,
+};
+pub use repricer::LeftBecause;
+pub use team::{
+    Disagreement, ForgetMachineOptions, ForgottenMachine, LedgerExport, LedgerExportOptions,
+    MergeOptions, MergeReport, MergedFile,
+};
+pub use trail::{Booking, Change, Reason, Trail, TrailOptions};
+pub use verify::{Difference, OtherPrices, Verification};
 pub(crate) use writer::Ledger;

@@ -17,6 +17,16 @@ pub(super) struct Slot {
     pub label: i64,
 }
 
+impl Slot {
+    pub fn of(entry: &Entry) -> Self {
+        Self {
+            session: entry.session,
+            quarter: entry.time.div_euclid(QUARTER_MS),
+            label: entry.label,
+        }
+    }
+}
+
 /// A sum of entries, or a change to one.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Tally {
@@ -36,7 +46,7 @@ macro_rules! tally_columns {
 }
 
 impl Tally {
-    fn of(entry: &Entry) -> Self {
+    pub fn of(entry: &Entry) -> Self {
         let tokens = entry.counts.tokens;
         Self {
             entries: 1,
@@ -112,6 +122,16 @@ impl Tally {
     }
 }
 
+impl std::fmt::Display for Tally {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { entries, unpriced, lower_bounds, counts, amount, saving } = self;
+        write!(
+            f,
+            "{amount}, saving {saving}, in {entries} entries ({unpriced} unpriced, {lower_bounds} lower bounds) with counts {counts:?}"
+        )
+    }
+}
+
 /// Calls `each` with every sum in a range of quarters, in order of session.
 pub(super) fn scan(
     connection: &Connection,
@@ -137,12 +157,11 @@ pub(super) struct Changes(BTreeMap<Slot, Tally>);
 impl Changes {
     /// Counts an entry in, or with a `sign` of -1 out.
     pub fn count(&mut self, entry: &Entry, sign: i64) {
-        let slot = Slot {
-            session: entry.session,
-            quarter: entry.time.div_euclid(QUARTER_MS),
-            label: entry.label,
-        };
-        self.0.entry(slot).or_default().shift(&Tally::of(entry), sign);
+        self.0.entry(Slot::of(entry)).or_default().shift(&Tally::of(entry), sign);
+    }
+
+    pub fn into_sums(self) -> BTreeMap<Slot, Tally> {
+        self.0
     }
 
     /// The sessions whose entries changed, in order.

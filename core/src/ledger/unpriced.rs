@@ -1,6 +1,7 @@
 //! Gives entries that had no price the one that has since become known.
 
 use super::entry::Entry;
+use super::versions;
 use super::writer::Ledger;
 use crate::pricing::PriceTable;
 use crate::{Book, Result};
@@ -24,6 +25,9 @@ impl Book {
                 ledger.change(Some(&held), Some(&priced), None)?;
             }
         }
+        versions::revise(&transaction, |held| {
+            held.price.amount.is_none().then(|| ledger.priced_if_not(*held)).transpose()
+        })?;
         ledger.flush()?;
         transaction.execute(
             "INSERT OR REPLACE INTO setting (name, value) VALUES ('prices_tried', ?)",

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use rusqlite::{Connection, params};
+use rusqlite::Connection;
 
 use super::cached_totals::{self, Rise};
 use super::entry::{Entry, Price};
 use super::labels::{Labels, Stored, THIS_MACHINE};
 use super::meters::Meters;
+use super::price_tables::Provenance;
 use super::tally::Changes;
+use super::trail::{self, Reason};
 use crate::book::sessions;
 use crate::key::Key;
-use crate::pricing::{PriceTable, Request};
+use crate::pricing::PriceTable;
 use crate::sources::sink::{Batch, Label};
 use crate::{Book, Result};
 
@@ -25,24 +27,6 @@ pub(crate) struct Ledger<'a> {
     /// The row that stands for `prices`, once something has been priced.
     price_table: Option<i64>,
     now: i64,
-}
-
-/// Why a total may have fallen.
-#[derive(Clone, Copy)]
-pub(super) enum Reason {
-    /// The entry went to the session and time of its original.
-    Moved,
-    /// Per-request records took the place of what only a meter had shown.
-    Itemised,
-}
-
-impl Reason {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Moved => "moved",
-            Self::Itemised => "itemised",
-        }
-    }
 }
 
 impl<'a> Ledger<'a> {
@@ -102,13 +86,18 @@ impl<'a> Ledger<'a> {
                 self.changes.count(&seen, 1);
                 added += 1;
             } else if let Some(held) = Entry::find(self.connection, key)? {
-                let combined = self.combine(&held, &seen)?;
-                let moved = (held.session, held.time) != (combined.session, combined.time);
-                self.change(Some(&held), Some(&combined), moved.then_some(Reason::Moved))?;
+                self.sight(&held, &seen)?;
             }
         }
         for reading in &batch.meters {
-            self.meters.add(self.connection, source, session, &batch.session, reading)?;
+            self.meters.add(
+                self.connection,
+                THIS_MACHINE,
+                source,
+                session,
+                &batch.session,
+                reading,
+            )?;
         }
         Ok(added)
     }
@@ -117,31 +106,19 @@ impl<'a> Ledger<'a> {
     pub fn flush(&mut self) -> Result<()> {
         let touched = self.changes.sessions();
         self.settle_meters(&touched)?;
-        self.flush_sums(Rise::Arrival)
-    }
-
-    /// Writes the tallies, and the conversations' totals that follow from them.
-    pub(super) fn flush_sums(&mut self, rise: Rise) -> Result<()> {
         let touched = self.changes.sessions();
         self.changes.flush(self.connection)?;
-        cached_totals::follow(self.connection, &touched, rise)
+        cached_totals::follow(self.connection, &touched, Rise::Arrival)
     }
 
     /// What the prices in force say of an entry. A stated amount stays as it is.
     pub(super) fn current_price(&mut self, entry: &Entry) -> Result<Price> {
         let table = self.price_table()?;
         let (stored, prices) = self.labels.priced(entry.label)?;
-        let Label { speed, region, unit, .. } = &stored.label;
-        if !unit.is_empty() {
+        if !stored.label.unit.is_empty() {
             return Ok(entry.price);
         }
-        let request = Request {
-            time_ms: entry.time,
-            tokens: entry.counts.tokens,
-            speed,
-            region,
-            aggregate: stored.is_aggregate(),
-        };
+        let request = stored.request(entry);
         let amount = prices.price(&request);
         Ok(Price {
             amount,
@@ -154,12 +131,21 @@ impl<'a> Ledger<'a> {
     ///
     /// It moves by the difference that the change makes, so new prices alone never move what was already booked.
     pub(super) fn price_after(&mut self, held: &Entry, changed: &Entry) -> Result<Price> {
-        let (before, after) = (self.current_price(held)?, self.current_price(changed)?);
+        let mut basis = *held;
+        // An imported amount has paid for the 1-hour writes already, though its row did not say how many there were.
+        if !held.counts.split_known
+            && changed.counts.split_known
+            && Provenance::of(self.connection, held.price.table)?.rules.is_some()
+        {
+            basis.counts.tokens.cache_write_1h = changed.counts.tokens.cache_write_1h;
+        }
+        let (before, after) = (self.current_price(&basis)?, self.current_price(changed)?);
         Ok(match (held.price.amount, before.amount, after.amount) {
+            (Some(booked), Some(was), Some(is)) if booked != was && was == is => held.price,
             (Some(booked), Some(was), Some(is)) if booked != was => Price {
                 amount: Some((booked + is - was).max(crate::Amount::ZERO)),
                 saving: held.price.saving + after.saving - before.saving,
-                table: held.price.table,
+                table: Some(Provenance::mixed().id(self.connection)?),
             },
             (Some(_), _, None) => held.price,
             _ => after,
@@ -190,30 +176,13 @@ impl<'a> Ledger<'a> {
         old.inspect(|old| self.changes.count(old, -1));
         new.inspect(|new| self.changes.count(new, 1));
         if let (Some(old), Some(reason)) = (old, reason) {
-            self.connection
-                .prepare_cached(
-                    "INSERT INTO trail (at, reason, entry, old_session, old_time, old_amount, old_price_table,
-                        new_session, new_time, new_amount, new_price_table) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                )?
-                .execute(params![
-                    self.now,
-                    reason.name(),
-                    old.key,
-                    old.session,
-                    old.time,
-                    old.price.amount,
-                    old.price.table,
-                    new.map(|new| new.session),
-                    new.map(|new| new.time),
-                    new.and_then(|new| new.price.amount),
-                    new.and_then(|new| new.price.table),
-                ])?;
+            trail::leave(self.connection, self.now, reason, old, new)?;
         }
         Ok(())
     }
 
     /// Two sightings of one request as one: the original's session, the earlier time and the larger counts.
-    fn combine(&mut self, held: &Entry, seen: &Entry) -> Result<Entry> {
+    pub(super) fn combine(&mut self, held: &Entry, seen: &Entry) -> Result<Entry> {
         let owner = if seen.precedence() < held.precedence() { seen } else { held };
         let mut combined = Entry {
             time: held.time.min(seen.time),
@@ -261,11 +230,8 @@ impl<'a> Ledger<'a> {
         if let Some(id) = self.price_table {
             return Ok(id);
         }
-        let sql = "INSERT INTO price_table (fingerprint) VALUES (?) ON CONFLICT DO UPDATE SET fingerprint = fingerprint RETURNING id";
-        let id = self
-            .connection
-            .prepare_cached(sql)?
-            .query_row([self.prices.fingerprint()], |row| row.get(0))?;
+        let table = Provenance { fingerprint: self.prices.fingerprint(), ..Provenance::default() };
+        let id = table.id(self.connection)?;
         Ok(*self.price_table.insert(id))
     }
 }

@@ -111,7 +111,7 @@ pub(crate) enum Holds {
 }
 
 /// Whether an id is random enough to be unique everywhere, unlike `relay`, `t1` or a counter.
-fn looks_unique(id: &[u8]) -> bool {
+pub(crate) fn looks_unique(id: &[u8]) -> bool {
     let tail = &id[id.len().saturating_sub(20)..];
     let symbols = tail.iter().fold(0u128, |seen, byte| seen | 1 << (byte & 127));
     id.len() >= 16 && symbols.count_ones() >= 6 && id.iter().any(u8::is_ascii_digit)

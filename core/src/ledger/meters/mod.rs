@@ -11,10 +11,12 @@ use rusqlite::{Connection, params};
 
 use super::entry::{Entry, Price};
 use super::labels::{Stored, THIS_MACHINE};
-use super::writer::{Ledger, Reason};
+use super::trail::Reason;
+use super::versions;
+use super::writer::Ledger;
 use crate::book::sessions;
 use crate::key::Key;
-use crate::pricing::Tokens;
+use crate::pricing::{MAX_TOKENS, Tokens};
 use crate::sources::record::{Meter, Session};
 use crate::sources::sink::{Claim, Counts, Label};
 use crate::{Error, Result, UsageKind};
@@ -28,6 +30,7 @@ impl Meters {
     pub fn add(
         &mut self,
         connection: &Connection,
+        machine: &str,
         source: &str,
         id: i64,
         session: &Session,
@@ -42,9 +45,9 @@ impl Meters {
             .and_number(meter.started as u64)
             .and(to_json(&meter.models)?);
         let mut insert = connection.prepare_cached(
-            "INSERT OR IGNORE INTO meter (key, session, started, reading) VALUES (?, ?, ?, ?)",
+            "INSERT OR IGNORE INTO meter (key, machine, session, started, reading) VALUES (?, ?, ?, ?, ?)",
         )?;
-        if insert.execute(params![key, id, meter.started, to_json(&meter)?])? == 0 {
+        if insert.execute(params![key, machine, id, meter.started, to_json(&meter)?])? == 0 {
             return Ok(());
         }
         let mut link = connection
@@ -56,14 +59,33 @@ impl Meters {
                 meter.started,
             ])?;
         }
-        self.0.insert(meter.started);
+        self.unsettle(meter.started);
         Ok(())
+    }
+
+    /// Has the next flush derive a family's entries again.
+    pub fn unsettle(&mut self, started: i64) {
+        self.0.insert(started);
+    }
+}
+
+impl Meter {
+    /// Reads a stored reading.
+    pub(super) fn from_json(reading: &str) -> Result<Self> {
+        let damaged = |cause: &dyn std::fmt::Display| {
+            Error::data(format!("a meter reading is damaged: {cause}"))
+        };
+        let meter: Self = serde_json::from_str(reading).map_err(|cause| damaged(&cause))?;
+        let capped = |tokens: Tokens| tokens.zip(tokens, |count, _| count.min(MAX_TOKENS));
+        let is_plausible = meter.models.iter().all(|(_, tokens)| capped(*tokens) == *tokens);
+        if is_plausible { Ok(meter) } else { Err(damaged(&"a count is above a trillion")) }
     }
 }
 
 /// A stored reading.
 struct Held {
     key: Key,
+    machine: String,
     session: i64,
     source: String,
     meter: Meter,
@@ -87,11 +109,35 @@ impl Ledger<'_> {
         families.into_iter().try_for_each(|started| self.settle(started, &mut names))
     }
 
+    /// Drops a machine's readings, and the entries of those that no other machine has.
+    pub(super) fn forget_readings(&mut self, machine: &str) -> Result<()> {
+        let mut delete = self
+            .connection
+            .prepare("DELETE FROM meter WHERE machine = ? RETURNING key, reading")?;
+        let dropped: Vec<(Key, String)> =
+            delete.query_map([machine], |row| row.try_into())?.collect::<rusqlite::Result<_>>()?;
+        for (key, reading) in dropped {
+            let meter = Meter::from_json(&reading)?;
+            self.meters.unsettle(meter.started);
+            if !self
+                .connection
+                .prepare_cached("SELECT 1 FROM meter WHERE key = ?")?
+                .exists([key])?
+            {
+                for (model, _) in &meter.models {
+                    let held = Entry::find(self.connection, key.and(model))?;
+                    self.change(held.as_ref(), None, Some(Reason::Forgotten))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn settle(&mut self, started: i64, names: &mut ModelNames) -> Result<()> {
         let held = readings(self.connection, started)?;
         let mut readings = Vec::new();
         let mut members = BTreeSet::new();
-        for Held { key, session, source, meter } in &held {
+        for Held { key, session, source, meter, .. } in &held {
             let mut ancestors = Vec::new();
             for (name, _) in &meter.ancestors {
                 ancestors.extend(sessions::find(self.connection, source, name)?);
@@ -134,7 +180,7 @@ impl Ledger<'_> {
             }
         }
 
-        for (Held { key, session, meter, .. }, mut excess) in
+        for (Held { key, machine, session, meter, .. }, mut excess) in
             held.iter().zip(excess::of_family(&readings, &records))
         {
             let before = branches
@@ -150,7 +196,7 @@ impl Ledger<'_> {
                     branch,
                     ..Label::default()
                 };
-                let stored = Stored { machine: THIS_MACHINE.to_owned(), label };
+                let stored = Stored { machine: machine.clone(), label };
                 self.book_excess(key.and(model), *session, meter.time, stored, tokens)?;
             }
         }
@@ -171,11 +217,18 @@ impl Ledger<'_> {
             return self.change(held.as_ref(), None, Some(Reason::Itemised));
         }
         let counts = Counts { tokens, split_known: true, lower_bound: false };
+        let is_local = stored.machine == THIS_MACHINE;
         let label = self.labels.id_of(stored)?;
         let mut entry =
             Entry { key, session, claim: Claim::Own, label, time, counts, price: Price::default() };
+        let mut versions = versions::of(self.connection, key)?;
+        if is_local && !versions.is_empty() && self.place_of(&versions, THIS_MACHINE)?.is_none() {
+            self.add_version(&mut versions, &entry)?;
+        }
+        let is_quoted = versions.iter().any(|version| version.counts == counts);
         entry.price = match &held {
-            Some(held) if held.counts == counts => held.price,
+            Some(held) if held.counts == counts && !is_quoted => held.price,
+            _ if !versions.is_empty() => self.prevailing_price(&versions, &entry)?,
             Some(held) => self.price_after(held, &entry)?,
             None => self.current_price(&entry)?,
         };
@@ -204,17 +257,19 @@ impl ModelNames {
     }
 }
 
+/// A family's readings. One that several machines have is this machine's, or else the first's by name.
 fn readings(connection: &Connection, started: i64) -> Result<Vec<Held>> {
-    let mut query = connection
-        .prepare_cached("SELECT m.key, m.session, s.source, m.reading FROM meter m JOIN session s ON s.id = m.session WHERE m.started = ?")?;
-    let rows = query.query_map([started], |row| <(Key, i64, String, String)>::try_from(row))?;
-    rows.map(|row| {
-        let (key, session, source, reading) = row?;
-        let meter = serde_json::from_str(&reading)
-            .map_err(|cause| Error::data(format!("a meter reading is damaged: {cause}")))?;
-        Ok(Held { key, session, source, meter })
-    })
-    .collect()
+    let mut query = connection.prepare_cached(
+        "SELECT m.key, m.machine, m.session, s.source, m.reading FROM meter m JOIN session s ON s.id = m.session
+         WHERE m.started = ? ORDER BY m.key, m.machine != ?, m.machine",
+    )?;
+    let mut held = Vec::new();
+    for row in query.query_map((started, THIS_MACHINE), |row| row.try_into())? {
+        let (key, machine, session, source, reading): (_, _, _, _, String) = row?;
+        held.push(Held { key, machine, session, source, meter: Meter::from_json(&reading)? });
+    }
+    held.dedup_by_key(|reading| reading.key);
+    Ok(held)
 }
 
 fn to_json(value: &impl serde::Serialize) -> Result<String> {

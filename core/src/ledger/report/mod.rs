@@ -1,6 +1,9 @@
 //! What the ledger adds up to.
 
+mod line;
 mod query;
+mod usage;
+mod what_if;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -14,6 +17,9 @@ use super::tally::Tally;
 use crate::absorb::{Observer, Refresh};
 use crate::{Amount, Book, Result, UsageKind};
 use query::Query;
+pub(super) use query::owners;
+pub use usage::{UsageLabel, UsageOptions, UsageRow, UsageSession, UsageTable};
+pub use what_if::WhatIfOptions;
 
 /// Which report to make.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use rusqlite::Connection;
 use super::{CostOptions, CostReport, CostRow, Totals, Unpriced};
 use crate::ledger::grouping::{By, Calendar, Group, Value};
 use crate::ledger::labels::{self, Stored};
-use crate::ledger::tally::{self, QUARTER_MS, Slot};
+use crate::ledger::tally::{self, QUARTER_MS, Slot, Tally};
 use crate::{Book, Error, Result, UsageKind, dates, sources};
 
 /// Options that have been checked.
@@ -26,10 +26,10 @@ pub(super) struct Query {
 
 /// A session as reports see it: a subagent is the session that started it.
 #[derive(Default)]
-struct Owner {
-    source: String,
-    name: String,
-    project: String,
+pub(in crate::ledger) struct Owner {
+    pub source: String,
+    pub name: String,
+    pub project: String,
 }
 
 impl Query {
@@ -69,19 +69,39 @@ impl Query {
         })
     }
 
+    /// The times to count, in milliseconds.
+    pub fn times(&self) -> Range<i64> {
+        self.quarters.start.saturating_mul(QUARTER_MS)..self.quarters.end.saturating_mul(QUARTER_MS)
+    }
+
+    pub fn admits_label(&self, stored: &Stored) -> bool {
+        !(self.itemised && stored.label.kind == UsageKind::Unitemised)
+    }
+
+    pub fn admits_owner(&self, owner: &Owner) -> bool {
+        self.source.as_ref().is_none_or(|source| *source == owner.source)
+            && self
+                .project
+                .as_ref()
+                .is_none_or(|project| Path::new(&owner.project).starts_with(project))
+    }
+
     pub fn run(&self, connection: &Connection) -> Result<CostReport> {
+        self.run_over(connection, |count| tally::scan(connection, self.quarters.clone(), count))
+    }
+
+    /// Reports on the sums that `scan` counts in, which must be within [`Query::times`].
+    pub fn run_over(
+        &self,
+        connection: &Connection,
+        scan: impl FnOnce(&mut dyn FnMut(Slot, Tally) -> Result<()>) -> Result<()>,
+    ) -> Result<CostReport> {
         let (labels, owners, nobody) =
             (labels::load(connection)?, self.owners(connection)?, Owner::default());
         let wanted = |slot: Slot| {
             let (stored, owner) =
                 (&**labels.get(&slot.label)?, owners.get(&slot.session).unwrap_or(&nobody));
-            let is_wanted = !(self.itemised && stored.label.kind == UsageKind::Unitemised)
-                && self.source.as_ref().is_none_or(|source| *source == owner.source)
-                && self
-                    .project
-                    .as_ref()
-                    .is_none_or(|project| Path::new(&owner.project).starts_with(project));
-            is_wanted.then_some((stored, owner))
+            (self.admits_label(stored) && self.admits_owner(owner)).then_some((stored, owner))
         };
         // Blocks are laid out over all time, so that the dates asked for cannot shift them.
         let mut busy = BTreeSet::new();
@@ -95,7 +115,7 @@ impl Query {
 
         let mut groups: HashMap<Vec<Value<'_>>, Totals> = HashMap::default();
         let (mut totals, mut unpriced, mut key) = (Totals::default(), BTreeMap::new(), Vec::new());
-        tally::scan(connection, self.quarters.clone(), |slot, tally| {
+        scan(&mut |slot, tally| {
             let Some((stored, owner)) = wanted(slot) else { return Ok(()) };
             key.clear();
             key.extend(self.by.iter().map(|&by| {
@@ -140,17 +160,19 @@ impl Query {
         if !is_grouped && self.source.is_none() && self.project.is_none() {
             return Ok(HashMap::default());
         }
-        let mut query = connection.prepare_cached(
+        owners(connection)
+    }
+}
+
+/// Every session, by id.
+pub(in crate::ledger) fn owners(connection: &Connection) -> Result<HashMap<i64, Owner>> {
+    let mut query = connection.prepare_cached(
             "SELECT s.id, s.source, coalesce(r.name, s.name), coalesce(r.project, s.project, '') FROM session s LEFT JOIN session r ON r.id = s.root",
         )?;
-        let rows = query.query_map([], |row| {
-            Ok((
-                row.get(0)?,
-                Owner { source: row.get(1)?, name: row.get(2)?, project: row.get(3)? },
-            ))
-        })?;
-        Ok(rows.collect::<rusqlite::Result<_>>()?)
-    }
+    let rows = query.query_map([], |row| {
+        Ok((row.get(0)?, Owner { source: row.get(1)?, name: row.get(2)?, project: row.get(3)? }))
+    })?;
+    Ok(rows.collect::<rusqlite::Result<_>>()?)
 }
 
 /// `None` for the groupings by time.

@@ -1,0 +1,321 @@
+//! Brings in rows that were recorded elsewhere, at the amounts that they were recorded at.
+
+mod cells;
+mod files;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::entry::{Entry, Price};
+use super::labels::{DOLLARS, Stored, THIS_MACHINE};
+use super::price_tables::Provenance;
+use super::prices::PriceRules;
+use super::writer::Ledger;
+use crate::book::sessions;
+use crate::key::Key;
+use crate::pricing::{ModelPrices, PriceTable, Tokens, recover_split};
+use crate::sources::sink::{Claim, Counts, Label};
+use crate::sources::{looks_unique, request_key};
+use crate::{Amount, Book, Error, Problem, Result, UsageKind, dates};
+
+/// The source and the session of a row that names none.
+const UNNAMED: &str = "imported";
+/// How many skipped rows are described.
+const LISTED: usize = 100;
+
+/// A row from another ledger. Text that is not known is empty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct OldRow {
+    /// The provider's id for the request, such as `msg_…`, alone or after `<source>:`. With it, the row and the same
+    /// request in a log count once. Any other id only has to be unique in its session.
+    pub request_id: String,
+    /// Its key in the `usage` view, for a row that came from a book. It takes the place of the id.
+    pub key: String,
+    /// The harness.
+    pub source: String,
+    /// The harness's id for the session.
+    pub session_id: String,
+    /// The directory that it ran in.
+    pub project: String,
+    /// The git branch.
+    pub branch: String,
+    /// When it was made. Required.
+    pub time: Option<Timestamp>,
+    /// The model.
+    pub model: String,
+    /// A tier such as `fast`.
+    pub speed: String,
+    /// A region such as `us`.
+    pub region: String,
+    /// The default is a request, or a charge if it has no tokens.
+    pub kind: Option<UsageKind>,
+    /// Prompt tokens that no cache took part in.
+    pub input: u64,
+    /// Output tokens, reasoning included.
+    pub output: u64,
+    /// Prompt tokens read from a cache.
+    pub cache_read: u64,
+    /// Prompt tokens written to a cache, with any retention.
+    pub cache_write: u64,
+    /// The part of them that was kept for an hour. With `None`, the first reprice recovers it from the amount.
+    pub cache_write_1h: Option<u64>,
+    /// Web searches that the provider ran.
+    pub web_searches: u64,
+    /// What it was recorded at. With `None`, the prices in force apply.
+    pub amount: Option<Amount>,
+    /// The amount's unit. The default is dollars.
+    pub unit: String,
+}
+
+/// Which rows to bring in.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ImportOptions {
+    /// CSV or JSON Lines files, whose columns are the fields of [`OldRow`].
+    pub paths: Vec<PathBuf>,
+    /// Rows given directly.
+    pub rows: Vec<OldRow>,
+    /// The table that gave their amounts. It stands alone, without the list prices.
+    pub prices: Option<PriceRules>,
+    /// The IANA time zone of times in the files that name none. The default is UTC.
+    pub tz: Option<String>,
+    /// Gives the same report and changes nothing.
+    pub dry_run: bool,
+}
+
+/// What was brought in, or would be.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ImportReport {
+    /// Whether nothing was changed.
+    pub dry_run: bool,
+    /// Rows that the book did not have.
+    pub added: u64,
+    /// Their total in dollars.
+    pub added_usd: Amount,
+    /// Those of them with no provider's id. A log of the same requests would count them again.
+    pub without_request_id: u64,
+    /// Rows that the book had, which count once.
+    pub already_held: u64,
+    /// Rows that could not be used.
+    pub skipped: u64,
+    /// Columns that mean nothing here.
+    pub ignored_columns: BTreeSet<String>,
+    /// The files that could not be used, and the first hundred skipped rows.
+    pub problems: Vec<Problem>,
+}
+
+impl Book {
+    /// Books rows from another ledger at their recorded amounts. Bringing them in again changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// A mistake in the options or the old prices is refused before any work. A bad row or file is a problem in the report.
+    pub fn import_rows(&mut self, options: &ImportOptions) -> Result<ImportReport> {
+        let zone = dates::zone(Some(options.tz.as_deref().unwrap_or("UTC")), &self.environment)?;
+        let (old, rules) = PriceRules::over(options.prices.as_ref(), &PriceTable::empty(), self)?;
+        let prices = self.prices()?;
+        let transaction = self.write()?;
+        let table = Provenance { fingerprint: old.fingerprint(), repriced: 0, rules: Some(rules) };
+        let mut import = Import {
+            ledger: Ledger::new(self, &prices),
+            table: table.id(&transaction)?,
+            has_table: options.prices.is_some(),
+            old,
+            old_by_label: HashMap::default(),
+            twins: HashMap::default(),
+            report: ImportReport { dry_run: options.dry_run, ..ImportReport::default() },
+        };
+        for (row, number) in options.rows.iter().zip(1..) {
+            import.offer(Path::new("rows"), number, Ok(row.clone()))?;
+        }
+        for path in &options.paths {
+            import.file(&self.environment.resolve(path)?, &zone)?;
+        }
+        import.ledger.flush()?;
+        if !options.dry_run {
+            transaction.commit()?;
+        }
+        Ok(import.report)
+    }
+}
+
+struct Import<'a> {
+    ledger: Ledger<'a>,
+    old: PriceTable,
+    old_by_label: HashMap<i64, ModelPrices>,
+    /// The row of `old`, and whether the caller gave it.
+    table: i64,
+    has_table: bool,
+    /// How often each row with no id has come up in this file.
+    twins: HashMap<Key, u64>,
+    report: ImportReport,
+}
+
+impl Import<'_> {
+    fn file(&mut self, path: &Path, zone: &jiff::tz::TimeZone) -> Result<()> {
+        self.twins.clear();
+        let taken = |report: &ImportReport| report.added + report.already_held;
+        let (taken_before, skipped_before) = (taken(&self.report), self.report.skipped);
+        let mut ignored = BTreeSet::new();
+        let read =
+            files::read(path, zone, &mut ignored, &mut |line, row| self.offer(path, line, row))?;
+        self.report.ignored_columns.append(&mut ignored);
+        let all_skipped =
+            taken(&self.report) == taken_before && self.report.skipped > skipped_before;
+        let cause = read.err().or_else(|| all_skipped.then(|| Error::data("no row could be used")));
+        self.report.problems.extend(cause.map(|cause| Problem::unreadable(path, cause)));
+        Ok(())
+    }
+
+    fn offer(&mut self, path: &Path, line: u64, row: Result<OldRow>) -> Result<()> {
+        match row.and_then(|row| Ok((row.unplaced()?, row))) {
+            Ok(((entry, label), row)) => self.book(&row, entry, label),
+            Err(cause) => {
+                self.report.skipped += 1;
+                if self.report.problems.len() < LISTED {
+                    self.report.problems.push(Problem::damaged(path, Some(line), cause));
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn book(&mut self, row: &OldRow, mut entry: Entry, label: Label) -> Result<()> {
+        let connection = self.ledger.connection;
+        let source = row.source();
+        let session = if row.session_id.is_empty() { UNNAMED } else { &row.session_id };
+        let project = Some(row.project.as_str()).filter(|project| !project.is_empty());
+        // Rows with no session must not all take the project of the first.
+        let session = match project.filter(|_| row.session_id.is_empty()) {
+            Some(project) => &format!("{UNNAMED}:{project}"),
+            None => session,
+        };
+        let (key, is_providers) = self.key(row, Key::of(UNNAMED).and(&source).and(session), &entry);
+        let stored = Stored { machine: THIS_MACHINE.to_owned(), label };
+        entry.key = key;
+        entry.session = sessions::mentioned(connection, &source, session, project)?;
+        entry.label = self.ledger.labels.id_of(stored.clone())?;
+        if let Some(amount) = row.amount.filter(|_| stored.label.unit.is_empty()) {
+            entry.price = self.recorded(&stored, &entry, amount);
+        }
+
+        let Some(held) = Entry::find(connection, key)? else {
+            let entry = self.ledger.priced_if_not(entry)?;
+            self.report.added += 1;
+            self.report.without_request_id += u64::from(!is_providers);
+            self.report.added_usd +=
+                entry.price.amount.filter(|_| stored.unit() == DOLLARS).unwrap_or_default();
+            return self.ledger.change(None, Some(&entry), None);
+        };
+        self.report.already_held += 1;
+        // The same row again, with the table that was missing or wrong the first time.
+        let awaits_split = !held.counts.split_known && self.has_table;
+        if awaits_split
+            && (Entry { price: held.price, ..entry }, entry.price.amount)
+                == (held, held.price.amount)
+            && Provenance::of(connection, held.price.table)?.rules.is_some()
+        {
+            return self.ledger.change(Some(&held), Some(&entry), None);
+        }
+        self.ledger.sight(&held, &entry)
+    }
+
+    /// A row's key, and whether a log of the same request would have it too.
+    fn key(&mut self, row: &OldRow, session: Key, entry: &Entry) -> (Key, bool) {
+        let id = row.request_id.split_once(':');
+        let id = id.filter(|(source, _)| source.eq_ignore_ascii_case(&row.source()));
+        let id = id.map_or(row.request_id.as_str(), |(_, id)| id);
+        if let Some(key) = Key::from_hex(&row.key) {
+            return (key, true);
+        } else if looks_unique(id.as_bytes()) && !id.contains([':', '/', ' ']) {
+            return (request_key(id.as_bytes()), true);
+        } else if row.kind == Some(UsageKind::HighWater) {
+            return (session.and(id).and(&row.model).and(&row.unit), false);
+        }
+        // A relay gives many requests one id, and two requests can be alike in everything else.
+        let Tokens { input, output, cache_read, cache_write, web_searches, .. } =
+            entry.counts.tokens;
+        let numbers = [entry.time as u64, input, output, cache_read, cache_write, web_searches];
+        let likeness = numbers
+            .into_iter()
+            .fold(session.and(id).and(&row.model).and(&row.unit), Key::and_number);
+        let twins = self.twins.entry(likeness).or_default();
+        *twins += 1;
+        (likeness.and_number(*twins), false)
+    }
+
+    /// The price of a row that the old table gave its amount. What caching saved is known only if that table explains it.
+    fn recorded(&mut self, stored: &Stored, entry: &Entry, amount: Amount) -> Price {
+        let old = self
+            .old_by_label
+            .entry(entry.label)
+            .or_insert_with(|| self.old.model(&stored.label.model));
+        let mut request = stored.request(entry);
+        let saving = recover_split(old, &request, amount).ok().and_then(|split| {
+            request.tokens.cache_write_1h = split;
+            old.cache_savings(&request)
+        });
+        Price { amount: Some(amount), saving: saving.unwrap_or_default(), table: Some(self.table) }
+    }
+}
+
+impl OldRow {
+    /// Its harness, which an id such as `claude:msg_…` also names.
+    fn source(&self) -> String {
+        let prefix = self.request_id.split_once(':').map(|(prefix, _)| prefix);
+        let named = prefix.filter(|prefix| crate::sources::named(prefix).is_ok());
+        if self.source.is_empty() { named.unwrap_or(UNNAMED) } else { &self.source }.to_lowercase()
+    }
+
+    /// Checks the row, and makes an entry of it that has no key, session or label yet.
+    fn unplaced(&self) -> Result<(Entry, Label)> {
+        let Self { input, output, cache_read, cache_write, web_searches, amount, .. } = *self;
+        let cache_write_1h = self.cache_write_1h.unwrap_or(0);
+        let tokens =
+            Tokens { input, output, cache_read, cache_write, cache_write_1h, web_searches };
+        let split_known = self.cache_write_1h.is_some() || cache_write == 0;
+        let entry = Entry {
+            key: Key::default(),
+            session: 0,
+            // A log knows better than a row that names no session.
+            claim: if self.session_id.is_empty() { Claim::Copy } else { Claim::Own },
+            label: 0,
+            time: self.time.ok_or_else(|| Error::data("the row has no time"))?.as_millisecond(),
+            counts: Counts { tokens, split_known, lower_bound: false },
+            price: Price { amount, ..Price::default() },
+        };
+        entry.check()?;
+        if !self.key.is_empty() && Key::from_hex(&self.key).is_none() {
+            return Err(Error::data(
+                "a key is 32 hex digits; a provider's id belongs in request_id",
+            ));
+        }
+        let has_tokens = tokens != Tokens::default();
+        let in_dollars = self.unit.is_empty() || self.unit.eq_ignore_ascii_case(DOLLARS);
+        let unit = match (amount, in_dollars) {
+            (None, _) if !has_tokens => {
+                return Err(Error::data("the row has neither tokens nor an amount"));
+            }
+            (None, _) => "",
+            (Some(_), true) if has_tokens && !self.model.is_empty() => "",
+            (Some(_), true) => DOLLARS,
+            (Some(_), false) => &self.unit,
+        };
+        let kind =
+            self.kind.unwrap_or(if has_tokens { UsageKind::Request } else { UsageKind::Charge });
+        if kind == UsageKind::Unitemised {
+            return Err(Error::data(
+                "an unitemised row follows from a meter's readings, which only a merge brings in",
+            ));
+        }
+        let [model, speed, region, branch, unit] =
+            [&self.model, &self.speed, &self.region, &self.branch, unit].map(str::to_owned);
+        Ok((entry, Label { kind, model, speed, region, branch, unit }))
+    }
+}

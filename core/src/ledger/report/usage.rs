@@ -1,0 +1,257 @@
+//! The ledger's rows one by one, for data frames.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use foldhash::HashMap;
+use rusqlite::{Connection, Row};
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::CostOptions;
+use super::query::{self, Query};
+use crate::key::Key;
+use crate::ledger::labels::{self, DOLLARS};
+use crate::{Amount, Book, Error, ErrorKind, Result, UsageKind};
+
+const BATCH_ROWS: usize = 1 << 16;
+
+/// Which rows to read. The fields are those of [`CostOptions`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[expect(missing_docs, reason = "each field is described in `CostOptions`")]
+pub struct UsageOptions {
+    pub since: Option<String>,
+    pub until: Option<String>,
+    pub tz: Option<String>,
+    pub source: Option<String>,
+    pub project: Option<PathBuf>,
+    pub itemised: bool,
+    pub refresh: bool,
+}
+
+impl Default for UsageOptions {
+    fn default() -> Self {
+        let CostOptions { since, until, tz, source, project, itemised, refresh, .. } =
+            CostOptions::default();
+        Self { since, until, tz, source, project, itemised, refresh }
+    }
+}
+
+/// Rows with the columns of the `usage` view. Text is given once, in two lists that the rows point into.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct UsageTable {
+    /// The same in every batch of one reading.
+    pub sessions: Vec<UsageSession>,
+    /// The same in every batch of one reading.
+    pub labels: Vec<UsageLabel>,
+    /// In the order that they were booked.
+    pub rows: Vec<UsageRow>,
+}
+
+/// Where a request was made. A subagent is the session that started it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct UsageSession {
+    /// The harness.
+    pub source: String,
+    /// The harness's id.
+    pub session_id: String,
+    /// The directory that it ran in.
+    pub project: Option<String>,
+}
+
+/// What many rows have in common.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct UsageLabel {
+    /// The git branch.
+    pub branch: Option<String>,
+    /// `local`, or the label of a merged ledger.
+    pub machine: String,
+    /// As the log spells it.
+    pub model: Option<String>,
+    /// The tier as logged, such as `fast`.
+    pub speed: Option<String>,
+    /// The region as logged.
+    pub region: Option<String>,
+    /// What the rows stand for.
+    pub kind: UsageKind,
+    /// False where only a meter shows them.
+    pub itemised: bool,
+    /// The unit of their amounts: `USD`, or one that a log or a host stated.
+    pub unit: String,
+}
+
+/// One entry of the ledger.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct UsageRow {
+    /// The same in every book that has the request. The view and JSON give it as 32 hex digits.
+    #[serde(serialize_with = "as_hex")]
+    pub key: u128,
+    /// A place in [`UsageTable::sessions`].
+    pub session: u32,
+    /// A place in [`UsageTable::labels`].
+    pub label: u32,
+    /// Milliseconds since 1970, UTC.
+    pub time_ms: i64,
+    /// Prompt tokens that no cache took part in.
+    pub input: i64,
+    /// Output tokens, reasoning included.
+    pub output: i64,
+    /// Prompt tokens read from a cache.
+    pub cache_read: i64,
+    /// Prompt tokens written to a cache, with any retention.
+    pub cache_write: i64,
+    /// The part of them that is kept for an hour. `None` where the log lacks the split.
+    pub cache_write_1h: Option<i64>,
+    /// Web searches that the provider ran.
+    pub web_searches: i64,
+    /// The final output count never landed.
+    pub lower_bound: bool,
+    /// In the label's unit. `None` if no price is known.
+    pub amount: Option<Amount>,
+    /// The amount, if that unit is dollars.
+    pub cost_usd: Option<Amount>,
+}
+
+fn as_hex<S: Serializer>(key: &u128, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{key:032x}"))
+}
+
+impl Book {
+    /// Every row that a report with the same filters would count.
+    ///
+    /// # Errors
+    ///
+    /// A mistake in the options is refused before any work.
+    pub fn usage(&mut self, options: &UsageOptions) -> Result<UsageTable> {
+        self.read_usage(options, usize::MAX, &mut |_| ControlFlow::Continue(()))
+    }
+
+    /// Like [`Book::usage`] in flat memory: `each` gets the rows in batches, and at least one, which may be empty.
+    ///
+    /// # Errors
+    ///
+    /// Also fails with [`Cancelled`](ErrorKind::Cancelled) if `each` breaks.
+    pub fn usage_in_batches(
+        &mut self,
+        options: &UsageOptions,
+        mut each: impl FnMut(&UsageTable) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let last = self.read_usage(options, BATCH_ROWS, &mut each)?;
+        each(&last).continue_value().ok_or_else(cancelled)
+    }
+
+    /// Hands each full batch to `each`, and returns the last.
+    fn read_usage(
+        &mut self,
+        options: &UsageOptions,
+        batch_rows: usize,
+        each: &mut dyn FnMut(&UsageTable) -> ControlFlow<()>,
+    ) -> Result<UsageTable> {
+        let UsageOptions { since, until, tz, source, project, itemised, refresh } = options.clone();
+        let by = Vec::new();
+        let filters = CostOptions { by, since, until, tz, source, project, itemised, refresh };
+        let query = Query::check(&filters, self)?;
+        if refresh {
+            self.refresh(&mut |_| ControlFlow::Continue(()))?;
+        }
+        self.price_the_unpriced(&*self.prices()?)?;
+
+        let snapshot = self.snapshot()?;
+        let mut table = UsageTable::default();
+        let sessions = wanted_sessions(&snapshot, &query, &mut table.sessions)?;
+        let labels = wanted_labels(&snapshot, &query, &mut table.labels)?;
+        let mut statement = snapshot.prepare_cached(
+            "SELECT session, label, key, time, input, output, cache_read, cache_write, cache_write_1h, web_searches,
+                lower_bound, amount FROM entry WHERE time >= ? AND time < ?",
+        )?;
+        let times = query.times();
+        let mut rows = statement.query([times.start, times.end])?;
+        while let Some(row) = rows.next()? {
+            if let (Some(&session), Some(&label)) =
+                (sessions.get(&row.get(0)?), labels.get(&row.get(1)?))
+            {
+                if table.rows.len() == batch_rows {
+                    each(&table).continue_value().ok_or_else(cancelled)?;
+                    table.rows.clear();
+                }
+                let in_dollars = table.labels[label as usize].unit == DOLLARS;
+                table.rows.push(read(row, session, label, in_dollars)?);
+            }
+        }
+        Ok(table)
+    }
+}
+
+fn cancelled() -> Error {
+    Error::new(ErrorKind::Cancelled, "the reading was stopped")
+}
+
+fn read(row: &Row<'_>, session: u32, label: u32, in_dollars: bool) -> rusqlite::Result<UsageRow> {
+    let amount: Option<Amount> = row.get(11)?;
+    Ok(UsageRow {
+        key: row.get::<_, Key>(2)?.into(),
+        session,
+        label,
+        time_ms: row.get(3)?,
+        input: row.get(4)?,
+        output: row.get(5)?,
+        cache_read: row.get(6)?,
+        cache_write: row.get(7)?,
+        cache_write_1h: row.get(8)?,
+        web_searches: row.get(9)?,
+        lower_bound: row.get(10)?,
+        amount,
+        cost_usd: amount.filter(|_| in_dollars),
+    })
+}
+
+fn known(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.to_owned())
+}
+
+/// Fills `list`, and gives each session's place in it.
+fn wanted_sessions(
+    connection: &Connection,
+    query: &Query,
+    list: &mut Vec<UsageSession>,
+) -> Result<HashMap<i64, u32>> {
+    let mut owners: Vec<_> = query::owners(connection)?.into_iter().collect();
+    owners.sort_unstable_by_key(|(id, _)| *id);
+    let wanted = owners.into_iter().filter(|(_, owner)| query.admits_owner(owner));
+    let places = wanted.zip(0..).map(|((id, owner), place)| {
+        let project = known(&owner.project);
+        list.push(UsageSession { source: owner.source, session_id: owner.name, project });
+        (id, place)
+    });
+    Ok(places.collect())
+}
+
+/// Fills `list`, and gives each label's place in it.
+fn wanted_labels(
+    connection: &Connection,
+    query: &Query,
+    list: &mut Vec<UsageLabel>,
+) -> Result<HashMap<i64, u32>> {
+    let mut labels: Vec<_> = labels::load(connection)?.into_iter().collect();
+    labels.sort_unstable_by_key(|(id, _)| *id);
+    let wanted = labels.into_iter().filter(|(_, stored)| query.admits_label(stored));
+    let places = wanted.zip(0..).map(|((id, stored), place)| {
+        let label = &stored.label;
+        list.push(UsageLabel {
+            branch: known(&label.branch),
+            machine: stored.machine.clone(),
+            model: known(&label.model),
+            speed: known(&label.speed),
+            region: known(&label.region),
+            kind: label.kind,
+            itemised: label.kind != UsageKind::Unitemised,
+            unit: stored.unit().to_owned(),
+        });
+        (id, place)
+    });
+    Ok(places.collect())
+}

@@ -1,0 +1,106 @@
+//! Writes the ledger alone, as a book of its own.
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::absorb::Refresh;
+use crate::book::connect;
+use crate::{Amount, Book, Error, ErrorKind, Result};
+
+/// Everything that leaves the book. The file starts empty, so no page of it ever held anything else.
+const COPY: &str = "
+    BEGIN;
+    INSERT INTO entry SELECT * FROM book.entry;
+    INSERT INTO version SELECT * FROM book.version;
+    INSERT INTO tally SELECT * FROM book.tally;
+    INSERT INTO meter SELECT * FROM book.meter;
+    INSERT INTO metered SELECT * FROM book.metered WHERE started IN (SELECT started FROM meter);
+    INSERT INTO label SELECT * FROM book.label WHERE id IN (SELECT label FROM tally UNION SELECT label FROM version);
+    INSERT INTO price_table SELECT * FROM book.price_table
+        WHERE id IN (SELECT price_table FROM entry UNION SELECT price_table FROM version);
+    WITH used (id) AS (SELECT session FROM tally UNION SELECT session FROM version UNION SELECT session FROM metered)
+    INSERT INTO session (id, source, name, parent, root, project) SELECT id, source, name, root, root, project FROM book.session
+        WHERE id IN (SELECT id FROM used UNION SELECT root FROM book.session WHERE id IN used);
+    INSERT INTO setting (name, value) SELECT 'exported', count(*) FROM entry;
+    COMMIT;
+    DETACH book;
+    PRAGMA journal_mode = DELETE";
+
+/// Finds nothing in a real book, nor in an export that has since been used as one.
+const IS_UNUSED_EXPORT: &str = "
+    SELECT 1 FROM setting WHERE name = 'exported' AND value = (SELECT CAST(count(*) AS TEXT) FROM entry)
+    AND NOT EXISTS (SELECT 1 FROM conversation UNION ALL SELECT 1 FROM cursor UNION ALL SELECT 1 FROM trail)";
+
+/// Where to write the ledger.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LedgerExportOptions {
+    /// The file. If it exists, it must be empty or an earlier export.
+    pub path: PathBuf,
+    /// Whether to read the local stores first. On by default.
+    pub refresh: bool,
+}
+
+impl Default for LedgerExportOptions {
+    fn default() -> Self {
+        Self { path: PathBuf::new(), refresh: true }
+    }
+}
+
+/// What was written.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LedgerExport {
+    /// The file.
+    pub path: PathBuf,
+    /// How many entries it has.
+    pub entries: u64,
+    /// Their total.
+    pub cost_usd: Amount,
+    /// What reading the stores found, if they were read.
+    pub refresh: Option<Refresh>,
+}
+
+impl Book {
+    /// Writes the ledger to a private file for [`Book::merge`]: counts, amounts, session ids, projects and branches,
+    /// with no conversation text, title or store path.
+    ///
+    /// # Errors
+    ///
+    /// Refuses to replace anything but an earlier export. A failure leaves that one as it was.
+    pub fn export_ledger(&mut self, options: &LedgerExportOptions) -> Result<LedgerExport> {
+        let path = self.environment.resolve(&options.path)?;
+        check_replaceable(&path)?;
+        let folder = path.parent().unwrap_or(&path);
+        let draft = tempfile::NamedTempFile::new_in(folder)
+            .map_err(|cause| Error::io(&path, cause.kind().into()))?
+            .into_temp_path();
+        let refresh = options.refresh.then(|| self.refresh(&mut |_| ControlFlow::Continue(())));
+        let refresh = refresh.transpose()?;
+        self.price_the_unpriced(&*self.prices()?)?;
+
+        let export = connect::open(&draft)?;
+        let book = self.path().as_os_str().as_encoded_bytes();
+        export.execute("ATTACH CAST(? AS TEXT) AS book", [book])?;
+        export.execute_batch(COPY)?;
+        let entries: i64 = export.query_row("SELECT count(*) FROM entry", [], |row| row.get(0))?;
+        let cost_usd = super::dollars(&export)?;
+        export.close().map_err(|(_, cause)| cause)?;
+        draft.persist(&path).map_err(|failure| Error::io(&path, failure.error))?;
+        Ok(LedgerExport { path, entries: entries as u64, cost_usd, refresh })
+    }
+}
+
+fn check_replaceable(path: &Path) -> Result<()> {
+    let Ok(file) = path.symlink_metadata() else { return Ok(()) };
+    let is_export = || -> Result<bool> {
+        Ok(connect::open_read_only(path)?.prepare(IS_UNUSED_EXPORT)?.exists([])?)
+    };
+    if file.is_file() && (file.len() == 0 || is_export().unwrap_or(false)) {
+        return Ok(());
+    }
+    let refusal = "this exists and is not an earlier export, so it was left alone";
+    Err(Error::new(ErrorKind::Refused, refusal).context(path.display()))
+}

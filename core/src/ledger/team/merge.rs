@@ -1,0 +1,285 @@
+//! Takes the ledger from an export or a book.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
+
+use crate::book::{connect, sessions};
+use crate::ledger::entry::{Entry, entry_columns};
+use crate::ledger::labels::{self, Stored, THIS_MACHINE};
+use crate::ledger::price_tables::Provenance;
+use crate::ledger::versions;
+use crate::ledger::writer::Ledger;
+use crate::pricing::PriceTable;
+use crate::sources::record::{Meter, Session};
+use crate::{Amount, Book, Error, Problem, Result, UsageKind};
+
+/// Which ledgers to take in.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MergeOptions {
+    /// Exports or books. They are only read.
+    pub paths: Vec<PathBuf>,
+    /// The label for their own rows. The default is each file's name without its extension.
+    pub machine: Option<String>,
+}
+
+/// What a merge did.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MergeReport {
+    /// The files that were merged.
+    pub files: Vec<MergedFile>,
+    /// The ledger's total in dollars, before.
+    pub before: Amount,
+    /// The same after.
+    pub after: Amount,
+    /// The files that could not be merged. Nothing was taken from them.
+    pub problems: Vec<Problem>,
+}
+
+/// What one file brought.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MergedFile {
+    /// The file.
+    pub path: PathBuf,
+    /// The label of its own rows. Those that it had merged keep theirs.
+    pub machine: String,
+    /// Itemised entries that the book did not have.
+    pub added: u64,
+    /// Those that it had, which count once.
+    pub already_held: u64,
+    /// Where the file and the book priced the same counts differently, by model.
+    pub disagreements: Vec<Disagreement>,
+}
+
+/// Requests that two books priced differently. The amount that a reprice set last is kept, and otherwise the higher.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Disagreement {
+    /// As the log spells it.
+    pub model: String,
+    /// How many requests.
+    pub entries: u64,
+    /// What the book had for them.
+    pub held: Amount,
+    /// What the file has.
+    pub offered: Amount,
+    /// What the book has now.
+    pub kept: Amount,
+}
+
+impl Book {
+    /// Adds other machines' ledgers to this one, and nothing else of theirs. A request that several hold counts once,
+    /// the order of merging does not matter, and merging a file again changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// A mistake in the options is refused before any work. A file that cannot be used is a problem in the report.
+    pub fn merge(&mut self, options: &MergeOptions) -> Result<MergeReport> {
+        if options.paths.is_empty() {
+            return Err(Error::argument("name at least one file to merge"));
+        }
+        let mut files = Vec::new();
+        for path in &options.paths {
+            let path = self.environment.resolve(path)?;
+            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+            let machine = super::other_machine(options.machine.as_deref().unwrap_or(&stem));
+            let machine = machine.map_err(|error| error.context(path.display()))?.to_owned();
+            files.push(MergedFile { path, machine, ..MergedFile::default() });
+        }
+        let prices = self.prices()?;
+        self.price_the_unpriced(&prices)?;
+        let mut report =
+            MergeReport { before: super::dollars(&self.connection)?, ..MergeReport::default() };
+        for mut file in files {
+            match self.merge_file(&mut file, &prices) {
+                Ok(()) => report.files.push(file),
+                Err(cause) => report.problems.push(Problem::unreadable(&file.path, cause)),
+            }
+        }
+        Ok(MergeReport { after: super::dollars(&self.connection)?, ..report })
+    }
+
+    fn merge_file(&self, file: &mut MergedFile, prices: &PriceTable) -> Result<()> {
+        let real = |path: &Path| path.canonicalize().ok();
+        if real(&file.path) == real(self.path()) {
+            return Err(Error::argument("a book cannot be merged into itself"));
+        }
+        let mut other = connect::open_read_only(&file.path)?;
+        let other = other.transaction()?;
+        let transaction = self.write()?;
+        let mut merge = Merge {
+            other: &other,
+            their_labels: labels::load(&other)?,
+            ledger: Ledger::new(self, prices),
+            file,
+            disagreements: BTreeMap::new(),
+            sessions: HashMap::default(),
+            labels: HashMap::default(),
+            tables: HashMap::default(),
+        };
+        merge.entries()?;
+        merge.readings()?;
+        merge.ledger.flush()?;
+        file.disagreements = merge.disagreements.into_values().collect();
+        Ok(transaction.commit()?)
+    }
+}
+
+struct Merge<'a> {
+    other: &'a Connection,
+    their_labels: HashMap<i64, std::rc::Rc<Stored>>,
+    ledger: Ledger<'a>,
+    file: &'a mut MergedFile,
+    disagreements: BTreeMap<String, Disagreement>,
+    /// From the other book's ids to ours, as are the two after it.
+    sessions: HashMap<i64, i64>,
+    labels: HashMap<i64, i64>,
+    tables: HashMap<i64, i64>,
+}
+
+impl Merge<'_> {
+    fn entries(&mut self) -> Result<()> {
+        let mut query = self.other.prepare(concat!(
+            "SELECT ",
+            entry_columns!(),
+            " FROM entry WHERE key NOT IN (SELECT key FROM version) UNION ALL SELECT ",
+            entry_columns!(),
+            " FROM version"
+        ))?;
+        for theirs in query.query_map([], Entry::read)? {
+            let theirs = theirs?;
+            theirs.check().map_err(|error| error.context(format!("entry {}", theirs.key)))?;
+            let mut seen = Entry {
+                session: self.session(theirs.session)?,
+                label: self.label(theirs.label)?,
+                ..theirs
+            };
+            seen.price.table = theirs.price.table.map(|table| self.table(table)).transpose()?;
+            self.take(&seen)?;
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, seen: &Entry) -> Result<()> {
+        let ledger = &mut self.ledger;
+        let stored = ledger.labels.get(seen.label)?;
+        let held = Entry::find(ledger.connection, seen.key)?;
+        if stored.label.kind == UsageKind::Unitemised {
+            // The readings decide how much is unitemised here. Their entry only says what it cost.
+            let mut versions = versions::of(ledger.connection, seen.key)?;
+            if let Some(held) = held.filter(|_| versions.is_empty())
+                && ledger.labels.get(held.label)?.machine == THIS_MACHINE
+            {
+                versions.push(held);
+            }
+            return ledger.add_version(&mut versions, seen).map(drop);
+        }
+        let Some(held) = held else {
+            self.file.added += 1;
+            let entry = ledger.priced_if_not(*seen)?;
+            return ledger.change(None, Some(&entry), None);
+        };
+        self.file.already_held += 1;
+        ledger.sight(&held, seen)?;
+        if let (Some(ours), Some(theirs)) = (held.price.amount, seen.price.amount)
+            && ours != theirs
+            && held.counts.tokens == seen.counts.tokens
+        {
+            let kept = Entry::find(ledger.connection, seen.key)?.and_then(|kept| kept.price.amount);
+            let line = self.disagreements.entry(stored.label.model.clone()).or_default();
+            line.model.clone_from(&stored.label.model);
+            line.entries += 1;
+            line.held += ours;
+            line.offered += theirs;
+            line.kept += kept.unwrap_or_default();
+        }
+        Ok(())
+    }
+
+    fn readings(&mut self) -> Result<()> {
+        let mut query = self.other.prepare(
+            "SELECT s.id, s.source, s.name, s.project, m.machine, m.reading FROM meter m JOIN session s ON s.id = m.session",
+        )?;
+        for row in query.query_map([], |row| row.try_into())? {
+            let (id, source, name, project, machine, reading): (_, String, _, _, String, String) =
+                row?;
+            let (id, meter) = (self.session(id)?, Meter::from_json(&reading)?);
+            let (machine, session) =
+                (self.machine(&machine), Session { id: name, project, ..Session::default() });
+            self.ledger.meters.add(
+                self.ledger.connection,
+                &machine,
+                &source,
+                id,
+                &session,
+                &meter,
+            )?;
+            // Even a reading that is not new may have come with another price.
+            self.ledger.meters.unsettle(meter.started);
+        }
+        Ok(())
+    }
+
+    fn machine(&self, theirs: &str) -> String {
+        if theirs == THIS_MACHINE { self.file.machine.clone() } else { theirs.to_owned() }
+    }
+
+    /// What this book already knows of a session stays.
+    fn session(&mut self, theirs: i64) -> Result<i64> {
+        if let Some(&id) = self.sessions.get(&theirs) {
+            return Ok(id);
+        }
+        let mut query = self.other.prepare_cached(
+            "SELECT s.source, s.name, s.project, r.name, r.project FROM session s LEFT JOIN session r ON r.id = s.root WHERE s.id = ?",
+        )?;
+        type Text = Option<String>;
+        let (source, name, project, root, root_project): (String, String, Text, Text, Text) =
+            query.query_row([theirs], |row| row.try_into())?;
+        let connection = self.ledger.connection;
+        let mut fill = connection
+            .prepare_cached("UPDATE session SET project = ? WHERE id = ? AND project IS NULL")?;
+        let mut known = |name: &str, project: Text| -> Result<i64> {
+            let id = sessions::mentioned(connection, &source, name, project.as_deref())?;
+            fill.execute((project, id))?;
+            Ok(id)
+        };
+        let id = known(&name, project)?;
+        if let Some(root) = root
+            && sessions::root_of(connection, id)? == id
+        {
+            sessions::adopt(connection, id, known(&root, root_project)?)?;
+        }
+        self.sessions.insert(theirs, id);
+        Ok(id)
+    }
+
+    fn label(&mut self, theirs: i64) -> Result<i64> {
+        if let Some(&id) = self.labels.get(&theirs) {
+            return Ok(id);
+        }
+        let stored =
+            self.their_labels.get(&theirs).ok_or_else(|| Error::data("an entry has no label"))?;
+        let stored = Stored { machine: self.machine(&stored.machine), label: stored.label.clone() };
+        let id = self.ledger.labels.id_of(stored)?;
+        self.labels.insert(theirs, id);
+        Ok(id)
+    }
+
+    fn table(&mut self, theirs: i64) -> Result<i64> {
+        if let Some(&id) = self.tables.get(&theirs) {
+            return Ok(id);
+        }
+        let table = Provenance::of(self.other, Some(theirs))?;
+        // Every later reprice reads these rules, so damaged ones must not get in.
+        PriceTable::empty().with_overrides(table.rules.as_deref().unwrap_or_default())?;
+        let id = table.id(self.ledger.connection)?;
+        self.tables.insert(theirs, id);
+        Ok(id)
+    }
+}
