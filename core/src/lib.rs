@@ -18,6 +18,7 @@ mod operations;
 pub mod pricing;
 mod problem;
 mod sources;
+pub mod sql;
 pub mod terminal;
 
 pub use amount::Amount;
@@ -25,4 +26,6 @@ pub use book::{Book, SharedBook};
 pub use environment::Environment;
 pub use error::{Error, ErrorKind, Result};
 pub use problem::{Problem, ProblemKind};
+/// The version of rusqlite that [`Book::from_connection`] takes.
+pub use rusqlite;
 pub use sources::record::{Role, UsageKind};

@@ -41,6 +41,7 @@ impl Book {
             "export_ledger" => with(options, |options| self.export_ledger(&options)),
             "merge" => with(options, |options| self.merge(&options)),
             "forget_machine" => with(options, |options| self.forget_machine(&options)),
+            "sql" => with(options, |options| self.sql_with(&options, observer)),
             "search" => with(options, |options| self.search(&options)),
             "reindex" => with(options, |NoOptions {}| self.reindex()),
             "list" => with(options, |options| self.list(&options)),

@@ -5,7 +5,7 @@ use std::thread::JoinHandle;
 
 use rusqlite::Connection;
 
-use super::{Book, connect};
+use super::{Book, Origin, connect};
 use crate::Result;
 
 /// The log can only start over while nobody writes, so past this size the writer waits for it.
@@ -15,7 +15,8 @@ const CHECKPOINT: &str = "PRAGMA wal_checkpoint(PASSIVE)";
 /// Takes over a connection's checkpoints until it is dropped.
 pub(crate) struct Checkpoints<'a> {
     connection: &'a Connection,
-    book: PathBuf,
+    /// `None` for a host's connection, which keeps its own checkpoints.
+    book: Option<PathBuf>,
     /// The connection's own setting.
     automatic_at: i64,
     running: Option<JoinHandle<()>>,
@@ -26,18 +27,21 @@ impl<'a> Checkpoints<'a> {
         let connection = &book.connection;
         let automatic_at =
             connection.pragma_query_value(None, "wal_autocheckpoint", |row| row.get(0))?;
-        connection.pragma_update(None, "wal_autocheckpoint", 0)?;
-        Ok(Self { connection, book: book.path().to_owned(), automatic_at, running: None })
+        let book = matches!(book.origin, Origin::Library).then(|| book.path().to_owned());
+        if book.is_some() {
+            connection.pragma_update(None, "wal_autocheckpoint", 0)?;
+        }
+        Ok(Self { connection, book, automatic_at, running: None })
     }
 
     pub fn after_commit(&mut self) -> Result<()> {
-        let mut log = self.book.clone().into_os_string();
+        let Some(book) = self.book.clone() else { return Ok(()) };
+        let mut log = book.clone().into_os_string();
         log.push("-wal");
         if Path::new(&log).metadata().is_ok_and(|log| log.len() > LARGEST_LOG) {
             self.wait();
             self.connection.execute_batch(CHECKPOINT)?;
         } else if self.running.as_ref().is_none_or(JoinHandle::is_finished) {
-            let book = self.book.clone();
             // A checkpoint that fails loses nothing. The log keeps the pages for the next.
             let checkpoint = move || {
                 drop(connect::open(&book).map(|connection| connection.execute_batch(CHECKPOINT)))

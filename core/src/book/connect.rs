@@ -44,16 +44,30 @@ fn connect(path: &Path) -> Result<Connection> {
         path,
         OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
     )?;
+    prepare(&mut connection)?;
+    Ok(connection)
+}
+
+/// Prepares a connection that a host opened on `path`, which need not exist.
+pub(super) fn adopt(connection: &mut Connection, path: &Path) -> Result<()> {
+    connection.busy_handler(Some(wait_for_lock))?;
+    if format_of(connection)? == 0 {
+        private::restrict(path)?;
+    }
+    prepare(connection)
+}
+
+fn prepare(connection: &mut Connection) -> Result<()> {
     connection.busy_handler(Some(wait_for_lock))?;
     connection.set_prepared_statement_cache_capacity(64);
-    let format = format_of(&connection)?;
+    let format = format_of(connection)?;
     // References are declared for readers and for `foreign_key_check`. Enforcing them would slow every insert.
     connection.execute_batch(
         "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF;
          PRAGMA journal_size_limit = 8388608; PRAGMA trusted_schema = OFF",
     )?;
     if format < MIGRATIONS.len() {
-        use_write_ahead_log(&connection)?;
+        use_write_ahead_log(connection)?;
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         // Another process may have got here first.
         for step in &MIGRATIONS[format_of(&transaction)?..] {
@@ -65,7 +79,7 @@ fn connect(path: &Path) -> Result<Connection> {
     }
     // SQLite turns this into a number of pages at once, so the page size must be settled first.
     connection.pragma_update(None, "cache_size", -CACHE_KIB)?;
-    Ok(connection)
+    Ok(())
 }
 
 /// The book's format version, which is 0 for an empty file.

@@ -5,6 +5,7 @@ pub(crate) mod checkpoints;
 pub(crate) mod collections;
 mod columns;
 pub(crate) mod connect;
+mod handover;
 pub(crate) mod payloads;
 pub(crate) mod price_files;
 mod private;
@@ -17,13 +18,14 @@ use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 use crate::pricing::PriceTable;
 use crate::{Environment, Result};
+use handover::Origin;
 use payloads::Payloads;
 use price_files::PriceFiles;
 pub use shared::SharedBook;
 
 /// An open book: one SQLite file, and a folder of payloads beside it.
 ///
-/// A handle is one connection. Give each thread its own, or share one behind a lock. Any number of handles and
+/// A handle is one connection. Give each thread its own, or share one as a [`SharedBook`]. Any number of handles and
 /// processes may use a book at once: writers take turns and readers never wait.
 #[derive(Debug)]
 pub struct Book {
@@ -31,6 +33,7 @@ pub struct Book {
     pub(crate) environment: Environment,
     path: PathBuf,
     prices: PriceFiles,
+    origin: Origin,
 }
 
 impl Book {
@@ -42,7 +45,13 @@ impl Book {
     pub fn open(path: impl AsRef<Path>, environment: Environment) -> Result<Self> {
         let path = environment.resolve(path.as_ref())?;
         let connection = connect::open(&path)?;
-        Ok(Self { connection, environment, prices: PriceFiles::beside(&path), path })
+        Ok(Self {
+            connection,
+            environment,
+            prices: PriceFiles::beside(&path),
+            path,
+            origin: Origin::Library,
+        })
     }
 
     /// Opens a book in this process's environment: the user's own, unless `path` names another. With a `home`,

@@ -28,3 +28,17 @@ pub(super) fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     folders.recursive(true).create(path.parent().unwrap_or(path))?;
     options.open(path)
 }
+
+/// Makes a database private, with whichever of its log files exist. SQLite gives later ones the same mode.
+pub(super) fn restrict(database: &Path) -> crate::Result<()> {
+    #[cfg(unix)]
+    for suffix in ["", "-wal", "-shm"] {
+        let mut path = database.to_owned();
+        path.as_mut_os_string().push(suffix);
+        if path.exists() {
+            std::fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o600))
+                .map_err(|cause| crate::Error::io(&path, cause))?;
+        }
+    }
+    Ok(())
+}

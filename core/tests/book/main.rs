@@ -3,8 +3,10 @@
 mod cached_totals;
 mod codex;
 mod cost;
+mod handover;
 mod history;
 mod host;
 mod import;
 mod meters;
+mod sql;
 mod support;
