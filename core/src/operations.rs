@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::absorb::Observer;
+use crate::host::{Caller, Gate};
 use crate::{Book, Error, Result};
 
 /// The options of an operation that has none.
@@ -22,6 +23,23 @@ impl Book {
         operation: &str,
         options: &str,
         observer: &mut Observer<'_>,
+    ) -> Result<String> {
+        self.call_with_gate(operation, options, observer, None)
+    }
+
+    /// Like [`Book::call`], with a gate for the steps that ask whether a person is there.
+    ///
+    /// A method that takes a [`Caller`] finds it among its options as `caller`. The default is the account itself.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`Book::call`] does.
+    pub fn call_with_gate(
+        &mut self,
+        operation: &str,
+        options: &str,
+        observer: &mut Observer<'_>,
+        gate: Option<&mut Gate<'_>>,
     ) -> Result<String> {
         match operation {
             "survey" => with(options, |NoOptions {}| self.survey()),
@@ -50,6 +68,46 @@ impl Book {
             "collections" => with(options, |NoOptions {}| self.collections()),
             "read" => with(options, |options| self.read(&options)),
             "payload" => with(options, |options| self.payload(&options)),
+            "record" => with(options, |options| self.record(&options)),
+            "carry_cost" => with(options, |options| self.carry_cost(&options)),
+            "bind_session" => with(options, |options| self.bind_session(&options)),
+            "conversation_state" => with(options, |options| self.conversation_state(&options)),
+            "archive_project" => with(options, |options| self.archive_project(&options)),
+            "projects" => with(options, |options| self.projects(&options)),
+            "admit" => with(options, |options| self.admit(&options)),
+            "adopt_tokens" => with(options, |options| self.adopt_tokens(&options)),
+            "backfill" => with(options, |options| self.backfill_with(&options, observer)),
+            "recent_arguments" => with(options, |NoOptions {}| self.recent_arguments()),
+            "recent_utilities" => with(options, |NoOptions {}| self.recent_utilities()),
+            #[cfg(unix)]
+            "clear_socket" => with(options, |NoOptions {}| self.clear_socket()),
+            "start_conversation" => {
+                by(options, |caller, options| self.start_conversation(caller, &options))
+            }
+            "start_utility" => by(options, |caller, options| self.start_utility(caller, &options)),
+            "update_conversation" => {
+                by(options, |caller, options| self.update_conversation(caller, &options))
+            }
+            "revive" => by(options, |caller, options| self.revive(caller, &options)),
+            "append" => by(options, |caller, options| self.append(caller, &options)),
+            "signal" => by(options, |caller, options| self.signal(caller, &options)),
+            "register_project" => {
+                by(options, |caller, options| self.register_project(caller, &options))
+            }
+            "permit_absorb" => by(options, |caller, options| self.permit_absorb(caller, &options)),
+            "mint_agent_token" => {
+                by(options, |caller, options| self.mint_agent_token(caller, &options))
+            }
+            "mint_token" => by(options, |caller, options| self.mint_token(caller, &options, gate)),
+            "revoke_token" => {
+                by(options, |caller, options| self.revoke_token(caller, &options, gate))
+            }
+            "mint_remote_token" => {
+                by(options, |caller, NoOptions {}| self.mint_remote_token(caller, gate))
+            }
+            "rotate_token" => by(options, |caller, NoOptions {}| self.rotate_token(caller, gate)),
+            "tokens" => by(options, |caller, NoOptions {}| self.tokens(caller)),
+            "is_live" => by(options, |caller, NoOptions {}| self.is_live(caller)),
             _ => Err(Error::argument(format!("unknown operation {operation:?}"))),
         }
     }
@@ -63,4 +121,17 @@ fn with<O: DeserializeOwned, R: Serialize>(
         .map_err(|cause| Error::argument(format!("options: {cause}")))?;
     serde_json::to_string(&run(options)?)
         .map_err(|cause| Error::data(format!("the result cannot be written as JSON: {cause}")))
+}
+
+/// Like [`with`], for a method that acts on someone's behalf.
+fn by<O: DeserializeOwned, R: Serialize>(
+    options: &str,
+    run: impl FnOnce(&Caller, O) -> Result<R>,
+) -> Result<String> {
+    with(options, |mut fields: serde_json::Map<_, _>| {
+        let mistake = |cause| Error::argument(format!("options: {cause}"));
+        let caller =
+            fields.remove("caller").map_or_else(|| Ok(Caller::local()), serde_json::from_value);
+        run(&caller.map_err(mistake)?, serde_json::from_value(fields.into()).map_err(mistake)?)
+    })
 }

@@ -1,6 +1,7 @@
 //! Importing: survey, classify, plan, apply. Only the last writes.
 
 mod apply;
+pub(crate) mod bound;
 mod classify;
 mod cursors;
 mod order;

@@ -116,6 +116,17 @@ fn use_write_ahead_log(connection: &Connection) -> Result<()> {
     }
 }
 
+/// Runs `work`, for which a lock that is taken is an error at once.
+pub(super) fn without_waiting(
+    connection: &mut Connection,
+    work: impl FnOnce(&Connection) -> Result<()>,
+) -> Result<()> {
+    connection.busy_handler(Some(|_| false))?;
+    let outcome = work(connection);
+    connection.busy_handler(Some(wait_for_lock))?;
+    outcome
+}
+
 fn wait_for_lock(polls: i32) -> bool {
     std::thread::sleep(LOCK_POLL);
     polls < LOCK_POLLS

@@ -98,6 +98,17 @@ impl Book {
         Ok(Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?)
     }
 
+    /// Runs a write that is not worth waiting for. It is skipped if another writer has the lock.
+    pub(crate) fn write_if_free(
+        &mut self,
+        write: impl FnOnce(&Connection) -> Result<()>,
+    ) -> Result<()> {
+        match connect::without_waiting(&mut self.connection, write) {
+            Err(error) if error.kind() == crate::ErrorKind::Timeout => Ok(()),
+            outcome => outcome,
+        }
+    }
+
     /// Begins a transaction whose reads all see one state of the book.
     pub(crate) fn snapshot(&self) -> Result<Transaction<'_>> {
         Ok(Transaction::new_unchecked(&self.connection, TransactionBehavior::Deferred)?)

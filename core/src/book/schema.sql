@@ -39,6 +39,7 @@ CREATE TABLE cursor (
 -- Conversations
 
 -- `kind` is 'absorbed' from a log, 'live' and owned by a host, or an 'external' participant of a host.
+-- A host's conversation has a `status`, 'active' or 'ended', and its `session` is the one that it is in now.
 CREATE TABLE conversation (
     id INTEGER PRIMARY KEY,
     public_id TEXT NOT NULL UNIQUE,
@@ -53,7 +54,9 @@ CREATE TABLE conversation (
     updated INTEGER NOT NULL,
     last_seq INTEGER NOT NULL DEFAULT 0,
     archived INTEGER NOT NULL DEFAULT 0,
-    forgotten INTEGER NOT NULL DEFAULT 0
+    forgotten INTEGER NOT NULL DEFAULT 0,
+    status TEXT,
+    summary TEXT
 ) STRICT;
 CREATE INDEX conversation_by_session ON conversation (session);
 
@@ -65,7 +68,8 @@ CREATE TABLE binding (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX binding_by_session ON binding (session);
 
--- `key` covers the collection and the source, and is NULL unless an import wrote the row.
+-- `key` covers the collection and the source, and is NULL where a host wrote into an absorbed conversation.
+-- `source` is the kind of credential that a host's message came with.
 -- `re` is another message's key, so that the link outlives a rebuild of either conversation.
 CREATE TABLE message (
     id INTEGER PRIMARY KEY,
@@ -76,6 +80,7 @@ CREATE TABLE message (
     role TEXT NOT NULL,
     time INTEGER,
     body TEXT NOT NULL,
+    source TEXT,
     UNIQUE (conversation, seq)
 ) STRICT;
 
@@ -270,12 +275,45 @@ CREATE TABLE project (
     archived INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
+-- How a host's conversation was started, and the process that it runs in. `arguments` is a JSON array.
+-- `launched` is its latest start or revival, and `continues` the conversation that it is a twin of.
+CREATE TABLE launch (
+    conversation INTEGER PRIMARY KEY REFERENCES conversation,
+    utility INTEGER NOT NULL,
+    arguments TEXT NOT NULL,
+    continues INTEGER REFERENCES conversation,
+    launched INTEGER NOT NULL,
+    pid INTEGER,
+    terminal TEXT
+) STRICT;
+
+-- A credential, known only by the SHA-256 of its text. `id` is no secret. Rows stay, so that a revoked hash is never adopted again.
+-- `expires` is cleared by the first use, which also revokes the token that this one `replaces`.
+CREATE TABLE token (
+    id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    hash BLOB UNIQUE,
+    label TEXT,
+    conversation TEXT REFERENCES conversation (public_id),
+    minted_by TEXT REFERENCES token,
+    replaces TEXT REFERENCES token,
+    created INTEGER,
+    expires INTEGER,
+    revoked INTEGER,
+    device TEXT,
+    first_address TEXT,
+    address TEXT,
+    elsewhere INTEGER,
+    last_used INTEGER
+) STRICT;
+INSERT INTO token (id, kind, label) VALUES ('local', 'local', 'this machine');
+
 -- Public views
 
 CREATE VIEW conversations AS
 SELECT c.public_id AS id, k.name AS collection, c.source, s.name AS session_id,
-    (SELECT p.public_id FROM conversation p WHERE p.session = s.parent AND p.collection = c.collection) AS parent_id,
-    c.title, c.project, c.kind, c.archived,
+    (SELECT p.public_id FROM conversation p WHERE p.session = s.parent AND p.collection = c.collection AND p.kind = 'absorbed') AS parent_id,
+    c.title, c.project, c.kind, c.archived, c.status, c.summary,
     strftime('%Y-%m-%dT%H:%M:%fZ', c.created / 1000.0, 'unixepoch') AS created,
     strftime('%Y-%m-%dT%H:%M:%fZ', c.updated / 1000.0, 'unixepoch') AS updated
 FROM conversation c JOIN collection k ON k.id = c.collection LEFT JOIN session s ON s.id = c.session
@@ -283,7 +321,7 @@ WHERE NOT c.forgotten;
 
 CREATE VIEW messages AS
 SELECT c.public_id AS conversation_id, m.seq, m.role,
-    strftime('%Y-%m-%dT%H:%M:%fZ', m.time / 1000.0, 'unixepoch') AS time, m.body,
+    strftime('%Y-%m-%dT%H:%M:%fZ', m.time / 1000.0, 'unixepoch') AS time, m.body, m.source,
     (SELECT rc.public_id || ':' || r.seq FROM message r JOIN conversation rc ON rc.id = r.conversation WHERE r.key = m.re) AS re
 FROM message m JOIN conversation c ON c.id = m.conversation;
 

@@ -36,6 +36,8 @@ pub struct Message {
     pub time: Option<Timestamp>,
     /// Markdown.
     pub body: String,
+    /// For a message that a host wrote, the credential that it came with: `local`, `web` or `agent`.
+    pub source: Option<String>,
     /// The message that it follows, where that is not simply the one before.
     pub re: Option<Citation>,
     /// Its images and files.
@@ -127,7 +129,7 @@ impl Stretch {
 
     fn messages(&self, connection: &Connection, mut files: Files) -> Result<Vec<Message>> {
         let mut query = connection.prepare_cached(
-            "SELECT m.id, m.seq, m.role, m.time, m.body, c.public_id, r.seq
+            "SELECT m.id, m.seq, m.role, m.time, m.body, c.public_id, r.seq, m.source
              FROM message m LEFT JOIN message r ON r.key = m.re LEFT JOIN conversation c ON c.id = r.conversation
              WHERE m.conversation = ? AND m.seq BETWEEN ? AND ? ORDER BY m.seq",
         )?;
@@ -140,6 +142,7 @@ impl Stretch {
                 role: row.get(2)?,
                 time: row.get::<_, Option<_>>(3)?.map(dates::timestamp),
                 body: row.get(4)?,
+                source: row.get(7)?,
                 re: re.map(|(conversation, seq)| Citation { conversation, seq }),
                 payloads: files.remove(&row.get(0)?).unwrap_or_default(),
             })

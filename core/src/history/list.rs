@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::filter::{Unchecked, admitted};
 use super::search::query::Query;
 use super::{Cost, lookup};
+use crate::host::Status;
 use crate::{Book, Error, Result, dates};
 
 /// What is known of a conversation without reading it.
@@ -39,6 +40,10 @@ pub struct Conversation {
     pub messages: u32,
     /// Whether lists leave it out.
     pub archived: bool,
+    /// For a host's conversation, whether it is going on.
+    pub status: Option<Status>,
+    /// What a host says it is about.
+    pub summary: Option<String>,
     /// What it cost, with its subagents.
     #[serde(flatten)]
     pub cost: Cost,
@@ -60,6 +65,8 @@ pub struct ListOptions {
     pub until: Option<String>,
     /// Only those whose title has these words, spelt as for a search.
     pub title: Option<String>,
+    /// Only a host's conversations with this status.
+    pub status: Option<Status>,
     /// Includes archived conversations.
     pub archived: bool,
     /// Includes subagents' conversations.
@@ -79,6 +86,7 @@ impl Default for ListOptions {
             since: None,
             until: None,
             title: None,
+            status: None,
             archived: false,
             subagents: false,
             limit: 50,
@@ -143,7 +151,7 @@ impl Book {
         let mut query = snapshot.prepare_cached(concat!(
             "SELECT c.updated, c.id, c.title FROM conversation c WHERE ",
             admitted!("c.created", "c.updated"),
-            " AND (c.updated, c.id) < (:updated, :id) AND (:archived OR NOT c.archived)
+            " AND (c.updated, c.id) < (:updated, :id) AND (:archived OR NOT c.archived) AND (:status IS NULL OR c.status = :status)
               AND (:subagents OR NOT EXISTS (
                 SELECT 1 FROM session s JOIN conversation p ON p.session = s.parent
                 WHERE s.id = c.session AND p.collection = c.collection))
@@ -153,6 +161,7 @@ impl Book {
             (":updated", &updated),
             (":id", &id),
             (":archived", &options.archived),
+            (":status", &options.status),
             (":subagents", &options.subagents),
         ]);
         let (mut listing, mut last) = (Listing::default(), (updated, id));
@@ -204,8 +213,8 @@ pub(super) fn describe(connection: &Connection, id: i64) -> Result<Conversation>
     let cost = Cost::of_conversation(connection, id)?;
     let mut query = connection.prepare_cached(
         "SELECT c.public_id, k.name, c.kind, c.source, s.name,
-            (SELECT p.public_id FROM conversation p WHERE p.session = s.parent AND p.collection = c.collection),
-            c.title, c.project, c.created, c.updated, c.last_seq, c.archived
+            (SELECT p.public_id FROM conversation p WHERE p.session = s.parent AND p.collection = c.collection AND p.kind = 'absorbed'),
+            c.title, c.project, c.created, c.updated, c.last_seq, c.archived, c.status, c.summary
          FROM conversation c JOIN collection k ON k.id = c.collection LEFT JOIN session s ON s.id = c.session WHERE c.id = ?",
     )?;
     Ok(query.query_row([id], |row| {
@@ -222,6 +231,8 @@ pub(super) fn describe(connection: &Connection, id: i64) -> Result<Conversation>
             updated: dates::timestamp(row.get(9)?),
             messages: row.get(10)?,
             archived: row.get(11)?,
+            status: row.get(12)?,
+            summary: row.get(13)?,
             cost,
         })
     })?)

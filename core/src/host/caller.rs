@@ -20,7 +20,7 @@ pub enum CallerKind {
     Agent,
 }
 
-/// Who is asking: the host itself, or someone whose request it has admitted.
+/// Who is asking: the host itself, or someone whom [`Book::admit`](crate::Book::admit) let in.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -46,6 +46,23 @@ impl Caller {
         match self.kind {
             CallerKind::Agent => Err(refused(format!("an agent may not {deed}"))),
             _ => Ok(()),
+        }
+    }
+
+    /// Refuses an agent any conversation but its own.
+    pub(super) fn may_write_to(&self, conversation: &str) -> Result<()> {
+        if self.conversation.as_deref() == Some(conversation) {
+            return Ok(());
+        }
+        self.no_agent("write to another conversation")
+    }
+
+    /// The source of what it sends.
+    pub(super) fn stamp(&self) -> &'static str {
+        match self.kind {
+            CallerKind::Local => "local",
+            CallerKind::Device => "web",
+            CallerKind::Agent => "agent",
         }
     }
 }

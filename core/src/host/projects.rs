@@ -76,17 +76,10 @@ impl Book {
         caller: &Caller,
         options: &ProjectOptions,
     ) -> Result<Registered> {
-        let path = self.confined(caller, &options.path)?;
-        if !Path::new(&path).is_dir() {
-            return Err(Error::argument(format!("{path} is not a directory")));
-        }
-        let collection = options.collection.as_deref().map(str::trim);
-        if collection == Some("") {
-            return Err(Error::argument("the collection is empty"));
-        }
-        let transaction = self.write()?;
+        let path = directory(self.confined(caller, &options.path)?)?;
+        let transaction = self.write_as(caller)?;
         let created = find(&transaction, &path)?.is_none();
-        register(self, Path::new(&path), collection)?;
+        register(self, Path::new(&path), options.collection.as_deref())?;
         let project = known(&transaction, &path)?;
         transaction.commit()?;
         Ok(Registered { project, created })
@@ -162,10 +155,7 @@ impl Book {
 /// Registers `path`, which need not exist, inside the caller's transaction.
 pub(crate) fn register(book: &Book, path: &Path, collection: Option<&str>) -> Result<()> {
     let (connection, path) = (&book.connection, book.physical(path)?);
-    let collection = match collection {
-        Some(name) => name.to_owned(),
-        None => collection_of(book, &path)?,
-    };
+    let collection = collection_for(book, &path, collection)?;
     connection
         .prepare_cached(
             "INSERT INTO project (path, collection, created) VALUES (?, ?, ?)
@@ -179,10 +169,21 @@ pub(crate) fn register(book: &Book, path: &Path, collection: Option<&str>) -> Re
     Ok(())
 }
 
-/// The collection that a directory is bound to, else the OS user's.
-pub(super) fn collection_of(book: &Book, path: &str) -> Result<String> {
-    let project = find(&book.connection, path)?;
-    Ok(project.map_or_else(|| book.environment.user.clone(), |project| project.collection))
+/// The collection `chosen`, else the one that the directory is bound to, else the OS user's.
+pub(super) fn collection_for(book: &Book, path: &str, chosen: Option<&str>) -> Result<String> {
+    match chosen.map(str::trim) {
+        Some("") => Err(Error::argument("the collection is empty")),
+        Some(name) => Ok(name.to_owned()),
+        None => Ok(find(&book.connection, path)?
+            .map_or_else(|| book.environment.user.clone(), |project| project.collection)),
+    }
+}
+
+pub(super) fn directory(path: String) -> Result<String> {
+    if !Path::new(&path).is_dir() {
+        return Err(Error::argument(format!("{path} is not a directory")));
+    }
+    Ok(path)
 }
 
 pub(super) fn find(connection: &Connection, path: &str) -> Result<Option<Project>> {

@@ -37,7 +37,6 @@ impl Cached {
 }
 
 /// Brings a conversation's totals up to date after a new binding, with those of any that it took a session from.
-#[allow(dead_code, reason = "nothing binds a session")]
 pub(crate) fn refresh(connection: &Connection, conversation: i64) -> Result<()> {
     let mut sharing = connection.prepare_cached(
         "SELECT ?1 UNION SELECT other.conversation FROM binding own JOIN session s ON s.id = own.session JOIN binding other

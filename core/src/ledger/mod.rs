@@ -8,6 +8,7 @@ mod meters;
 mod old_rows;
 mod price_tables;
 mod prices;
+pub(crate) mod record;
 mod report;
 mod reprice;
 mod repricer;
@@ -23,6 +24,7 @@ mod writer;
 pub use grouping::{By, Group};
 pub use old_rows::{ImportOptions, ImportReport, OldRow};
 pub use prices::{PriceOptions, PriceRules};
+pub use record::{CarryOptions, RecordOptions, Recorded, UsageEntry};
 pub use report::{
     CostOptions, CostReport, CostRow, Totals, Unpriced, UsageLabel, UsageOptions, UsageRow,
     UsageSession, UsageTable, WhatIfOptions,

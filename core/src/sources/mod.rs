@@ -68,6 +68,21 @@ pub(crate) trait Source: Sync {
     /// Lists the logs of a store, which is a root or any path that the user gave, without reading them.
     fn logs(&self, root: &Path, problems: &mut Vec<Problem>) -> Vec<Log>;
 
+    /// Lists at least the logs of these sessions and their subagents, in one of [`Source::roots`].
+    fn logs_near(
+        &self,
+        root: &Path,
+        _sessions: &foldhash::HashSet<&str>,
+        problems: &mut Vec<Problem>,
+    ) -> Vec<Log> {
+        self.logs(root, problems)
+    }
+
+    /// What the process `pid` says of itself, where the harness keeps such a record by the store at `root`.
+    fn running(&self, _root: &Path, _pid: u32) -> Option<Running> {
+        None
+    }
+
     /// Reads a log into `out`, the session first, until it ends or `out.is_done()`.
     ///
     /// `resume` is the JSON that the last reading of this log returned. A source that always reads from the start returns `None`.
@@ -77,6 +92,17 @@ pub(crate) trait Source: Sync {
         resume: Option<&str>,
         out: &mut Sink<'_>,
     ) -> io::Result<Option<String>>;
+}
+
+/// A harness's record of one of its running processes.
+pub(crate) struct Running {
+    pub pid: i64,
+    /// The session that it is in now.
+    pub session: String,
+    pub directory: String,
+    /// The name of its terminal session.
+    pub terminal: Option<String>,
+    pub started: i64,
 }
 
 /// The unit of reading, with a cursor of its own: a file, or one session of a database.

@@ -1,6 +1,7 @@
 //! Claude Code: `projects/<slug>/<session>.jsonl`, with subagents beside or beneath it.
 
 mod content;
+mod running;
 mod transcript;
 mod usage;
 mod user_text;
@@ -10,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use super::files::{self, Walk, file_name};
 use super::sink::Sink;
-use super::{Log, Source, lines};
+use super::{Log, Running, Source, lines};
 use crate::json::Parser;
 use crate::key::Key;
 use crate::{Environment, Problem};
@@ -61,17 +62,24 @@ impl Source for ClaudeCode {
             .iter()
             .map(|inner| root.join(inner))
             .find(|inner| inner.is_dir());
-        let walk = Walk {
-            enter: |name| name != "tool-results" && name != "memory",
-            take: |name| name.ends_with(".jsonl") && name != "journal.jsonl",
-        };
         let root = inner.as_deref().unwrap_or(root);
-        let mut logs = Vec::new();
-        walk.run(root, problems, |path, stamp| {
-            let name = path.strip_prefix(root).ok().filter(|_| path != root).unwrap_or(path);
-            logs.push(Log::file(Key::of(name.as_os_str().as_encoded_bytes()), path, stamp));
-        });
-        logs
+        list(root, root, problems)
+    }
+
+    fn logs_near(
+        &self,
+        root: &Path,
+        sessions: &foldhash::HashSet<&str>,
+        problems: &mut Vec<Problem>,
+    ) -> Vec<Log> {
+        running::places(root, sessions)
+            .iter()
+            .flat_map(|place| list(root, place, problems))
+            .collect()
+    }
+
+    fn running(&self, root: &Path, pid: u32) -> Option<Running> {
+        running::record(root, pid)
     }
 
     fn read(
@@ -82,4 +90,18 @@ impl Source for ClaudeCode {
     ) -> io::Result<Option<String>> {
         lines::read(Transcript::at(&log.path), resume, out)
     }
+}
+
+/// The logs at or under `place`, which is in the store at `root`.
+fn list(root: &Path, place: &Path, problems: &mut Vec<Problem>) -> Vec<Log> {
+    let walk = Walk {
+        enter: |name| name != "tool-results" && name != "memory",
+        take: |name| name.ends_with(".jsonl") && name != "journal.jsonl",
+    };
+    let mut logs = Vec::new();
+    walk.run(place, problems, |path, stamp| {
+        let name = path.strip_prefix(root).ok().filter(|_| path != root).unwrap_or(path);
+        logs.push(Log::file(Key::of(name.as_os_str().as_encoded_bytes()), path, stamp));
+    });
+    logs
 }

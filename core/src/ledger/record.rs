@@ -1,0 +1,227 @@
+//! Usage that a host reports itself, and cost that it brings from before the ledger.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+
+use super::labels::DOLLARS;
+use super::{Ledger, cached_totals};
+use crate::dates::LATEST_MS;
+use crate::host::{Hosted, bindings};
+use crate::key::Key;
+use crate::pricing::{MAX_TOKENS, Tokens};
+use crate::sources::sink::{Batch, Claim, Counts, Label, Observed};
+use crate::sources::{looks_unique, request_key};
+use crate::{Amount, Book, Error, Result, UsageKind};
+
+/// A million million of any unit. A hundred million such entries still add up.
+const MAX_AMOUNT: Amount = Amount::from_attos(10i128.pow(30));
+const MAX_NAME_BYTES: usize = 500;
+
+/// Usage to book to a host's conversation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RecordOptions {
+    /// A live or external conversation.
+    pub conversation: String,
+    /// The session that spent it, which is bound if need be. The default is the current one, else one named after the conversation.
+    pub session: Option<String>,
+    /// All are booked, or none.
+    pub entries: Vec<UsageEntry>,
+}
+
+/// One request, charge or running total. Recording it again changes nothing, unless its counts have risen.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct UsageEntry {
+    /// The provider's id for the response, such as `msg_01…`. A log that has the same response then adds nothing.
+    pub response_id: Option<String>,
+    /// The host's own id, which need only be unique within the conversation. A high-water row needs neither id.
+    pub id: Option<String>,
+    /// A request, unless it says otherwise. There is one high-water row for each session, model, unit and `id`.
+    pub kind: UsageKind,
+    /// When it was spent. The default is now.
+    pub time: Option<Timestamp>,
+    /// As the provider spells it.
+    pub model: String,
+    /// Such as `fast` or `batch`.
+    pub speed: String,
+    /// Where inference ran, if that was pinned.
+    pub region: String,
+    /// The git branch.
+    pub branch: String,
+    /// What it used.
+    pub tokens: Tokens,
+    /// What it cost, instead of what the price table says. It is never repriced.
+    pub amount: Option<Amount>,
+    /// The unit of `amount`, such as `credits`. The default is `USD`.
+    pub unit: Option<String>,
+}
+
+/// What recording did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Recorded {
+    /// How many entries were new.
+    pub added: u64,
+    /// The conversation's running totals, by unit.
+    pub totals: BTreeMap<String, Amount>,
+}
+
+/// A total that a host kept before it had a ledger.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CarryOptions {
+    /// A live or external conversation.
+    pub conversation: String,
+    /// All that it had cost, including whatever its logs still show.
+    pub amount: Amount,
+    /// The default is `USD`.
+    pub unit: Option<String>,
+}
+
+impl Book {
+    /// Books usage that the host saw for itself. It is one small transaction, so it can be called for each request.
+    ///
+    /// # Errors
+    ///
+    /// An entry with a mistake is named, and nothing is booked.
+    pub fn record(&mut self, options: &RecordOptions) -> Result<Recorded> {
+        let prices = self.prices()?;
+        let transaction = self.write()?;
+        let conversation = Hosted::owned(&transaction, &options.conversation)?;
+        let name =
+            options.session.as_ref().or(conversation.session.as_ref()).unwrap_or(&conversation.id);
+        let session = bindings::add(&transaction, &conversation, name)?;
+        let scopes = Scopes {
+            conversation: Key::of("recorded").and(&conversation.id),
+            session: Key::of("high water").and(&conversation.agent).and(name),
+        };
+        let (mut batch, now) = (Batch::default(), self.environment.now());
+        for (place, entry) in options.entries.iter().enumerate() {
+            let observed = entry
+                .observed(&scopes, now)
+                .map_err(|error| error.context(format_args!("entry {}", place + 1)));
+            batch.usage.extend(observed?);
+        }
+        let mut ledger = Ledger::new(self, &prices);
+        let added = ledger.observe(&conversation.agent, session, &batch)?;
+        ledger.flush()?;
+        let totals = totals(&transaction, conversation.row)?;
+        transaction.commit()?;
+        Ok(Recorded { added, totals })
+    }
+
+    /// Lifts a conversation's running total to `amount`, where it stays until the ledger passes it, and returns the totals.
+    ///
+    /// No ledger row is written, so reports do not change.
+    ///
+    /// # Errors
+    ///
+    /// Refuses a negative amount, and an absorbed conversation.
+    pub fn carry_cost(&mut self, options: &CarryOptions) -> Result<BTreeMap<String, Amount>> {
+        let unit = stated_unit(options.amount, options.unit.as_deref())?;
+        let transaction = self.write()?;
+        let conversation = Hosted::owned(&transaction, &options.conversation)?.row;
+        if totals(&transaction, conversation)?.get(unit) < Some(&options.amount) {
+            transaction.execute(
+                "INSERT INTO cached_total (conversation, unit, amount) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET amount = excluded.amount",
+                params![conversation, unit, options.amount],
+            )?;
+        }
+        let totals = totals(&transaction, conversation)?;
+        transaction.commit()?;
+        Ok(totals)
+    }
+}
+
+/// A conversation's running totals, by unit.
+pub(crate) fn totals(
+    connection: &rusqlite::Connection,
+    conversation: i64,
+) -> Result<BTreeMap<String, Amount>> {
+    let stored = cached_totals::stored(connection, conversation)?;
+    Ok(stored.into_iter().map(|(unit, cached)| (unit, cached.amount)).collect())
+}
+
+/// What makes a host's own names unique in a book.
+struct Scopes {
+    conversation: Key,
+    session: Key,
+}
+
+impl UsageEntry {
+    /// `None` for an entry that used nothing, which a log's reader drops too.
+    fn observed(&self, scopes: &Scopes, now: Timestamp) -> Result<Option<Observed>> {
+        let unit = match (self.amount, self.unit.as_deref()) {
+            (Some(amount), unit) => stated_unit(amount, unit)?,
+            (None, None) => "",
+            (None, Some(_)) => return Err(Error::argument("a unit needs an amount")),
+        };
+        let (tokens, time) = (self.tokens, self.time.unwrap_or(now).as_millisecond());
+        let names = [&*self.model, &self.speed, &self.region, &self.branch, unit];
+        if tokens.zip(tokens, |count, _| count.min(MAX_TOKENS)) != tokens {
+            return Err(Error::argument(format!(
+                "a token count is above the limit of {MAX_TOKENS}"
+            )));
+        } else if tokens.cache_write_1h > tokens.cache_write {
+            return Err(Error::argument(
+                "cache_write_1h is a part of cache_write, and cannot be more",
+            ));
+        } else if !(0..=LATEST_MS).contains(&time) {
+            return Err(Error::argument("the time is not between the years 1970 and 9998"));
+        } else if names.iter().any(|name| name.len() > MAX_NAME_BYTES) {
+            return Err(Error::argument(format!("a name is longer than {MAX_NAME_BYTES} bytes")));
+        }
+        let [model, speed, region, branch, unit] = names.map(str::to_owned);
+        let observed = Observed {
+            key: self.key(scopes, &unit)?,
+            time,
+            label: Arc::new(Label { kind: self.kind, model, speed, region, branch, unit }),
+            counts: Counts { tokens, split_known: true, lower_bound: false },
+            stated: self.amount,
+            claim: Claim::Own,
+            session: None,
+        };
+        Ok((tokens != Tokens::default() || self.amount.is_some()).then_some(observed))
+    }
+
+    fn key(&self, scopes: &Scopes, unit: &str) -> Result<Key> {
+        let id = self.id.as_deref().filter(|id| !id.is_empty());
+        let response = self.response_id.as_deref().map(str::as_bytes).filter(|id| looks_unique(id));
+        let named = response
+            .map(request_key)
+            .or(id.map(|id| scopes.conversation.and(id)))
+            .ok_or_else(|| {
+                Error::argument("it needs an id, or a response_id that its provider made unique")
+            });
+        match self.kind {
+            UsageKind::HighWater => {
+                Ok(scopes.session.and(&self.model).and(unit).and(id.unwrap_or_default()))
+            }
+            UsageKind::Request if unit.is_empty() || unit == DOLLARS => named,
+            // Kept apart from the request's own row, so that one id can have both dollars and credits.
+            UsageKind::Charge => Ok(named?.and("charge").and(unit)),
+            UsageKind::Request => Ok(named?.and(unit)),
+            UsageKind::Unitemised => {
+                Err(Error::argument("only a harness's meter makes unitemised rows"))
+            }
+        }
+    }
+}
+
+fn stated_unit(amount: Amount, unit: Option<&str>) -> Result<&str> {
+    if !(Amount::ZERO..=MAX_AMOUNT).contains(&amount) {
+        return Err(Error::argument(format!(
+            "the amount {amount} is not between 0 and {MAX_AMOUNT}"
+        )));
+    }
+    match unit.map_or(DOLLARS, str::trim) {
+        "" => Err(Error::argument("the unit is empty")),
+        unit if unit == "$" || unit.eq_ignore_ascii_case(DOLLARS) => Ok(DOLLARS),
+        unit => Ok(unit),
+    }
+}
