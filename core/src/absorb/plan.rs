@@ -88,7 +88,7 @@ impl Planner {
         destination: &Destination,
         batch: &Batch,
     ) -> Result<Plan> {
-        let public_id = destination.conversation_id(&batch.session.id);
+        let public_id = destination.conversation_id(&batch.session.unique_name());
         let mut tail = self
             .tails
             .get(&public_id)

@@ -65,7 +65,8 @@ pub(super) fn decide(
         else {
             return Ok(());
         };
-        let extents = yielded.entry(destination.conversation_id(&session.id)).or_default();
+        let extents =
+            yielded.entry(destination.conversation_id(&session.unique_name())).or_default();
         let ended = |finish: &Finish| {
             (finish.result.attachments.len() as u32, finish.output.len() as u32 + 1)
         };

@@ -164,7 +164,9 @@ impl<'a> Run<'a> {
                 let mut find =
                     connection.prepare_cached("SELECT 1 FROM conversation WHERE public_id = ?")?;
                 let keep = resume.is_some()
-                    && find.exists([destination.conversation_id(&delivery.batch.session.id)])?;
+                    && find.exists([
+                        destination.conversation_id(&delivery.batch.session.unique_name())
+                    ])?;
                 cursors::save(
                     connection,
                     collection,

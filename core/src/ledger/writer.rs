@@ -15,7 +15,7 @@ use crate::book::sessions;
 use crate::key::Key;
 use crate::pricing::PriceTable;
 use crate::sources::sink::{Batch, Label};
-use crate::{Book, Result};
+use crate::{Book, Result, UsageKind};
 
 /// Writes to the ledger inside the caller's transaction. Call [`Ledger::flush`] before committing, and drop it after a rollback.
 pub(crate) struct Ledger<'a> {
@@ -198,7 +198,10 @@ impl<'a> Ledger<'a> {
                 .output
                 .cmp(&seen.counts.tokens.output)
                 .then(seen.precedence().cmp(&held.precedence()));
-            let (fuller, other) = if by_output.is_lt() { (seen, held) } else { (held, seen) };
+            // A running total keeps its first model, since a cheaper one would lower what is booked.
+            let is_total = self.labels.get(held.label)?.label.kind == UsageKind::HighWater;
+            let (fuller, other) =
+                if by_output.is_lt() && !is_total { (seen, held) } else { (held, seen) };
             let (fuller, other) = (self.labels.get(fuller.label)?, self.labels.get(other.label)?);
             let mut stored = Stored::clone(&*self.labels.get(owner.label)?);
             let either = |field: fn(&Label) -> &String| {

@@ -40,6 +40,23 @@ impl Stamp {
             version: version.short(),
         }
     }
+
+    /// The stamp of a log that is made of both, in whichever order they are met.
+    pub fn with(self, other: Self) -> Self {
+        Self {
+            size: self.size + other.size,
+            modified: self.modified.max(other.modified),
+            version: self.version.wrapping_add(other.version),
+        }
+    }
+}
+
+/// The first of the `inner` folders that is under `root`, else `root`. So a path may name a store or any folder above it.
+pub(super) fn innermost(root: &Path, inner: &[&str]) -> PathBuf {
+    // A store called `tmp` can hold a project called `tmp`.
+    let mut inner =
+        inner.iter().filter(|inner| !root.ends_with(inner)).map(|inner| root.join(inner));
+    inner.find(|inner| inner.is_dir()).unwrap_or_else(|| root.to_owned())
 }
 
 /// Which names of a store matter.

@@ -26,9 +26,19 @@ const RESUME_FROM: u64 = 64 << 10;
 /// How many bytes at the start, and before the saved offset, must be as they were.
 const WITNESS: u64 = 4096;
 const SALVAGE_TRIES: usize = 200;
+/// The most lines that one torn record is put together from.
+const TORN_LINES: u64 = 1000;
 
 /// A log format and what it remembers between lines. That memory is saved with the cursor.
 pub(super) trait LineFormat: Serialize + DeserializeOwned {
+    /// Whether the harness is known to leave line ends unescaped in a string, which tears a record into several lines.
+    const RAW_LINE_ENDS: bool = false;
+
+    /// What to go on with when there is a saved memory. A format passes on what it was given for this reading only.
+    fn resumed(self, saved: Self) -> Self {
+        saved
+    }
+
     /// Called before any line, on a first reading or a resumed one. It names the session.
     fn open(&mut self, out: &mut Sink<'_>);
 
@@ -81,7 +91,7 @@ pub(super) fn read<F: LineFormat>(
             if place.size < size
                 && witness(&mut file, place.offset).ok() == Some(place.witness) =>
         {
-            place
+            Place { format: fresh.resumed(place.format), ..place }
         }
         _ => {
             out.last_messages.clear();
@@ -92,7 +102,7 @@ pub(super) fn read<F: LineFormat>(
         file.seek(SeekFrom::Start(place.offset))?;
     }
 
-    let mut reading = Reading { place, parser: Parser::default(), out };
+    let mut reading = Reading { place, parser: Parser::default(), torn: None, out };
     reading.place.format.open(reading.out);
     let head = reading.out.want() == Want::Head;
     if packed {
@@ -138,6 +148,8 @@ fn witness(file: &mut File, offset: u64) -> io::Result<Key> {
 struct Reading<'s, 'a, F> {
     place: Place<F>,
     parser: Parser,
+    /// A record that stops short at a line end and may go on in the next line, with the number of its first.
+    torn: Option<(Vec<u8>, u64)>,
     out: &'s mut Sink<'a>,
 }
 
@@ -195,6 +207,7 @@ impl<F: LineFormat> Reading<'_, '_, F> {
             self.line(&carried.bytes, self.place.lines + 1);
             self.place.offset += carried.length as u64;
         }
+        self.give_up_torn();
         Ok(())
     }
 
@@ -264,6 +277,9 @@ impl<F: LineFormat> Reading<'_, '_, F> {
     }
 
     fn line(&mut self, line: &[u8], number: u64) {
+        if F::RAW_LINE_ENDS && self.mends_torn(line) {
+            return;
+        }
         self.out.line = Some(number);
         let mut rest = without_bom(line);
         while !is_blank(rest) {
@@ -273,8 +289,37 @@ impl<F: LineFormat> Reading<'_, '_, F> {
                     rest = &rest[end..];
                 }
                 Ok(_) => return self.damaged(rest, Flaw::Unexpected(0)),
+                Err(Flaw::Unfinished) if F::RAW_LINE_ENDS => {
+                    return self.torn = Some((rest.to_vec(), number));
+                }
                 Err(flaw) => return self.damaged(rest, flaw),
             }
+        }
+    }
+
+    /// Answers whether `line` is more of a torn record, and reads the record once it is whole.
+    fn mends_torn(&mut self, line: &[u8]) -> bool {
+        let Some((start, number)) = &mut self.torn else { return false };
+        // Inside a string its quotes would be escaped, so this line is another record.
+        if line.starts_with(b"{\"") || self.place.lines > *number + TORN_LINES {
+            self.give_up_torn();
+            return false;
+        }
+        start.extend_from_slice(b"\\n");
+        start.extend_from_slice(line);
+        if line.trim_ascii_end().ends_with(b"}")
+            && let Ok(record) = self.parser.parse(start)
+        {
+            self.place.format.record(record, self.out);
+            self.torn = None;
+        }
+        true
+    }
+
+    fn give_up_torn(&mut self) {
+        if let Some((start, number)) = self.torn.take() {
+            self.out.line = Some(number);
+            self.damaged(&start, Flaw::Unfinished);
         }
     }
 

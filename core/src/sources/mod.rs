@@ -2,11 +2,15 @@
 
 mod claude;
 mod codex;
-#[allow(dead_code, reason = "no source reads a document")]
+mod copilot;
+mod database;
 mod document;
 pub(crate) mod files;
+mod gemini;
+mod goose;
 mod lines;
 mod markdown;
+mod opencode;
 pub(crate) mod record;
 pub(crate) mod sink;
 
@@ -19,14 +23,19 @@ use files::Stamp;
 use sink::Sink;
 
 /// Every source, in the order that they are read.
-pub(crate) const SOURCES: &[&dyn Source] = &[&claude::ClaudeCode, &codex::Codex];
+pub(crate) const SOURCES: &[&dyn Source] = &[
+    &claude::ClaudeCode,
+    &codex::Codex,
+    &gemini::Gemini,
+    &opencode::OpenCode,
+    &copilot::Copilot,
+    &goose::Goose,
+];
 
 /// Stores that are recognised and cannot be read: a name, and a folder under the home folder.
 pub(crate) const UNREAD_STORES: &[(&str, &str)] = &[
-    ("gemini", ".gemini/tmp"),
-    ("opencode", ".local/share/opencode"),
-    ("copilot", ".copilot/session-state"),
-    ("goose", ".local/share/goose/sessions"),
+    ("opencode", ".local/share/opencode/project"),
+    ("copilot", ".copilot/history-session-state"),
     ("cline", ".cline/data"),
     ("amp", ".local/share/amp/threads"),
 ];

@@ -1,5 +1,7 @@
 //! The vocabulary that every source speaks. Times are milliseconds since 1970, UTC.
 
+use std::borrow::Cow;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use serde::{Deserialize, Serialize};
@@ -38,6 +40,19 @@ pub(crate) struct Session {
     pub active: Option<i64>,
     /// Whether its conversation starts out archived.
     pub archived: bool,
+    /// Whether the harness gives this id to other sessions too, so that only `began` tells them apart.
+    #[serde(default)]
+    pub reuses_id: bool,
+}
+
+impl Session {
+    /// What its conversation is named after.
+    pub fn unique_name(&self) -> Cow<'_, str> {
+        match self.began.filter(|_| self.reuses_id) {
+            Some(began) => format!("{}@{began}", self.id).into(),
+            None => self.id.as_str().into(),
+        }
+    }
 }
 
 /// Something said. One with no words and no attachment is dropped.
@@ -205,4 +220,11 @@ pub(crate) struct Meter {
     pub models: Vec<(String, Tokens)>,
     /// The sessions that this one copied requests from, each with the time of the last.
     pub ancestors: Vec<(String, i64)>,
+}
+
+impl Meter {
+    /// A `started` for a log that cannot tell it. The reading joins the session's meter, once another log has dated that.
+    pub fn unknown_start(session: &str) -> i64 {
+        Key::of(session).short() | i64::MIN
+    }
 }

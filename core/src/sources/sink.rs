@@ -190,6 +190,11 @@ impl<'a> Sink<'a> {
         self.log
     }
 
+    /// Empty until a session has been named.
+    pub fn session_id(&self) -> &str {
+        &self.batch.session.id
+    }
+
     /// Says whose records come next, or adds to what is known of the same session.
     pub fn session(&mut self, session: &Session) {
         if self.batch.session.id != session.id {
@@ -261,7 +266,7 @@ impl<'a> Sink<'a> {
 
     /// Names the current session.
     pub fn title(&mut self, rank: TitleRank, text: &str) {
-        self.title_of(Titled::Session(self.batch.session.id.clone()), rank, text);
+        self.title_of(Titled::Session(self.batch.session.unique_name().into()), rank, text);
     }
 
     pub fn title_of(&mut self, of: Titled, rank: TitleRank, text: &str) {

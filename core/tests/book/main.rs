@@ -2,11 +2,16 @@
 
 mod cached_totals;
 mod codex;
+mod copilot;
 mod cost;
+mod gemini;
+mod goose;
 mod handover;
 mod history;
 mod host;
 mod import;
 mod meters;
+mod opencode;
 mod sql;
+mod stores;
 mod support;

@@ -71,9 +71,7 @@ pub(super) fn of_family(readings: &[Reading], records: &[Record]) -> Vec<Spend> 
             (inherited, Spend::default())
         });
         // A crash can leave records that no reading counts, so the excess may seem to fall. What was shown stays.
-        for (model, tokens) in unrecorded.less(inherited).0 {
-            let more =
-                tokens.zip(shown.0.get(&model).copied().unwrap_or_default(), u64::saturating_sub);
+        for (model, more) in unrecorded.less(inherited).less(shown).0 {
             shown.add(model, more);
             excess[at].add(model, more);
         }

@@ -7,7 +7,7 @@ mod excess;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
 use super::entry::{Entry, Price};
 use super::labels::{Stored, THIS_MACHINE};
@@ -44,6 +44,7 @@ impl Meters {
             .and(&session.id)
             .and_number(meter.started as u64)
             .and(to_json(&meter.models)?);
+        meter.started = join_undated(connection, id, meter.started)?;
         let mut insert = connection.prepare_cached(
             "INSERT OR IGNORE INTO meter (key, machine, session, started, reading) VALUES (?, ?, ?, ?, ?)",
         )?;
@@ -80,6 +81,24 @@ impl Meter {
         let is_plausible = meter.models.iter().all(|(_, tokens)| capped(*tokens) == *tokens);
         if is_plausible { Ok(meter) } else { Err(damaged(&"a count is above a trillion")) }
     }
+}
+
+/// Keeps a session's readings of an [unknown start](Meter::unknown_start) with its dated ones, whichever come first.
+/// Gives the start to file this reading under.
+fn join_undated(connection: &Connection, session: i64, started: i64) -> Result<i64> {
+    let mut query = connection.prepare_cached(
+        "SELECT started FROM metered d WHERE session = ?1 AND (started < 0) != (?2 < 0)
+            AND EXISTS (SELECT 1 FROM meter m WHERE m.started = d.started AND m.session = ?1)",
+    )?;
+    let Some(other) = query.query_row([session, started], |row| row.get(0)).optional()? else {
+        return Ok(started);
+    };
+    if started >= 0 {
+        connection.execute("UPDATE meter SET started = ? WHERE started = ?", [started, other])?;
+        connection
+            .execute("DELETE FROM metered WHERE session = ? AND started = ?", [session, other])?;
+    }
+    Ok(started.max(other))
 }
 
 /// A stored reading.

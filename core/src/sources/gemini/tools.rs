@@ -1,0 +1,81 @@
+//! Tool calls. Each holds its own result, and is written again as its status moves.
+
+use crate::json::Json;
+use crate::key::Key;
+use crate::sources::record::{Attachment, ToolCall, ToolResult};
+use crate::sources::sink::Sink;
+
+/// The shell tool writes at most this many lines of its own after a command's output.
+const TRAILER_LINES: usize = 6;
+
+/// The call at `place` in the message that has this key and time.
+pub(super) fn call(
+    call: Json<'_>,
+    message: Key,
+    place: usize,
+    time: Option<i64>,
+    out: &mut Sink<'_>,
+) {
+    let [id, name, args, status, timestamp, result, shown] =
+        call.pick(["id", "name", "args", "status", "timestamp", "result", "resultDisplay"]);
+    let key = if id.exists() { message.and(id.bytes()) } else { message.and_number(place as u64) };
+    out.call(ToolCall { key, name: name.text().into(), time, ..ToolCall::default() }, args);
+
+    let refused = status.is("error") || status.is("cancelled");
+    if !refused && !status.is("success") && !result.exists() {
+        return;
+    }
+    let mut ending =
+        ToolResult { call: key, time: timestamp.time(), failed: refused, attachments: Vec::new() };
+    let mut text = Vec::new();
+    // After a resume, a result can hold the responses to the other calls of its message too.
+    let answers = |part: Json<'_>| part.get("functionResponse").get("id").bytes() == id.bytes();
+    let is_shared = result.one_or_many().any(answers);
+    let mut is_own = true;
+    for part in result.one_or_many() {
+        let answer = part.get("functionResponse");
+        is_own = if answer.exists() { !is_shared || answers(part) } else { is_own };
+        if is_own {
+            let response = answer.get("response");
+            let [output, error] = response.pick(["output", "error"]);
+            ending.failed |= error.exists();
+            ending
+                .attachments
+                .extend(answer.get("parts").items().chain([part]).filter_map(inline_data));
+            let plain = if part.is_string() { part } else { part.get("text") };
+            output.or(error).or(response).or(plain).append_to(&mut text);
+        }
+    }
+    if text.is_empty() && shown.is_string() {
+        shown.append_to(&mut text);
+    }
+    ending.failed |= name.is("run_shell_command") && exits_badly(&text);
+    out.result(ending, |body| body.extend_from_slice(&text));
+}
+
+pub(super) fn inline_data(part: Json<'_>) -> Option<Attachment> {
+    let [media_type, data] = part.get("inlineData").pick(["mimeType", "data"]);
+    Attachment::from_base64(&media_type.text(), &data.bytes())
+}
+
+/// Reads the lines after the output, up to the first that the tool did not write.
+fn exits_badly(output: &[u8]) -> bool {
+    let lines = output.trim_ascii_end().rsplit(|&byte| byte == b'\n').take(TRAILER_LINES);
+    for line in lines.map(<[u8]>::trim_ascii) {
+        let is_bad = |value: &[u8]| value != b"0" && value != b"(none)";
+        if let Some(code) = line.strip_prefix(b"Exit Code: ") {
+            return is_bad(code);
+        }
+        match line.strip_prefix(b"Signal: ") {
+            Some(signal) if is_bad(signal) => return true,
+            None if ![&b"</"[..], b"Process Group PGID: ", b"Background PIDs: "]
+                .iter()
+                .any(|own| line.starts_with(own)) =>
+            {
+                break;
+            }
+            _ => {}
+        }
+    }
+    false
+}

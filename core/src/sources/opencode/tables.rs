@@ -1,0 +1,128 @@
+//! The database: `session`, `message` and `part` in 1.x, and `session_v2` and `session_message` in 2.x.
+//!
+//! It also holds credentials, in tables that are never read.
+
+use std::collections::BTreeMap;
+
+use super::transcript::{Transcript, title};
+use crate::json::{Json, Parser};
+use crate::sources::database::{Database, Listed, Result, Row};
+use crate::sources::record::Session;
+use crate::sources::sink::{Sink, Want};
+
+const SESSION_TABLES: [&str; 2] = ["session", "session_v2"];
+/// The rows that can still change: a session's last few. Older rows are only ever deleted, which a count shows.
+const TAILS: [[&str; 3]; 3] = [
+    ["id, time_updated", "message", "WHERE session_id = ? ORDER BY time_created DESC LIMIT 8"],
+    ["id, time_updated", "part", "WHERE session_id = ? ORDER BY rowid DESC LIMIT 16"],
+    ["id, time_updated", "session_message", "WHERE session_id = ? ORDER BY seq DESC LIMIT 8"],
+];
+const PARTS: [&str; 3] = ["id, data", "part", "WHERE message_id = ? ORDER BY id"];
+/// The parts that may hold usage. SQLite tells a length without reading the value.
+const SHORT_PARTS: [&str; 3] =
+    ["id, data", "part", "WHERE message_id = ? AND octet_length(data) < 4000 ORDER BY id"];
+
+/// Reads the sessions' own rows, the indexes and each session's tail, so its cost does not grow with what was said.
+pub(super) fn list(database: &Database) -> Result<Vec<Listed>> {
+    let mut sessions: BTreeMap<String, Listed> = BTreeMap::new();
+    let mut note = |row: Row<'_>| {
+        let session = sessions.entry(row.text("id").into()).or_default();
+        session.rows += row.count("rows");
+        session.active = session.active.max(row.time("time_updated").unwrap_or(0));
+        session.signature = session.signature.and(row.digest());
+        Ok(())
+    };
+    for table in SESSION_TABLES {
+        database.select(["*", table, ""], [], &mut note)?;
+    }
+    for [_, table, _] in TAILS {
+        database.select(
+            ["session_id AS id, count(*) AS rows", table, "GROUP BY 1"],
+            [],
+            &mut note,
+        )?;
+    }
+    let mut listed = Vec::new();
+    for (id, mut session) in sessions {
+        for tail in TAILS {
+            database.select(tail, [&id], |row| {
+                session.active = session.active.max(row.time("time_updated").unwrap_or(0));
+                session.signature = session.signature.and(row.digest());
+                Ok(())
+            })?;
+        }
+        listed.push(Listed { id, ..session });
+    }
+    Ok(listed)
+}
+
+pub(super) fn read(database: &Database, id: &str, out: &mut Sink<'_>) -> Result<()> {
+    let (mut session, mut name) = (Session { id: id.to_owned(), ..Session::default() }, None);
+    for table in SESSION_TABLES {
+        database.select(["*", table, "WHERE id = ?"], [id], |row| {
+            session.parent = row.string("parent_id");
+            session.forked_from = row.string("fork_session_id");
+            session.project = row.string("directory").or(session.project.take());
+            session.began = session.began.or(row.time("time_created"));
+            session.archived = row.time("time_archived").is_some();
+            name = row.string("title").or(name.take());
+            Ok(())
+        })?;
+    }
+    let mut transcript = Transcript::open(session, out);
+    if out.want() == Want::Head || out.is_done() {
+        return Ok(());
+    }
+    title(&name.unwrap_or_default(), out);
+
+    let (mut parser, mut part_parser) = (Parser::default(), Parser::default());
+    let parts = if out.wants_text() { PARTS } else { SHORT_PARTS };
+    let mut old_until = None;
+    database.select(
+        ["*", "message", "WHERE session_id = ? ORDER BY time_created, id"],
+        [id],
+        |row| {
+            let Some(message) = data(&mut parser, "message", row, out) else { return Ok(()) };
+            old_until = old_until
+                .max(row.time("time_updated"))
+                .max(message.get("time").get("created").time());
+            let (message_id, role) = (row.text("id"), message.get("role").text());
+            let mut turn =
+                transcript.turn(&message_id, &role, message, row.time("time_created"), out);
+            database.select(parts, [&message_id], |row| {
+                if let Some(part) = data(&mut part_parser, "part", row, out) {
+                    turn.part(part, out);
+                }
+                Ok(())
+            })?;
+            turn.end(out);
+            Ok(())
+        },
+    )?;
+    database.select(["*", "session_message", "WHERE session_id = ? ORDER BY seq"], [id], |row| {
+        let Some(message) = data(&mut parser, "session_message", row, out) else { return Ok(()) };
+        // What dates from the time of the older tables restates them: late 1.x wrote both, and an upgrade copies.
+        let time = message.get("time").get("created").time().or(row.time("time_created"));
+        if old_until.is_none() || time > old_until {
+            let kind = row.text("type");
+            let mut turn = transcript.turn(&row.text("id"), &kind, message, time, out);
+            turn.whole(out);
+            turn.end(out);
+        }
+        Ok(())
+    })
+}
+
+/// A row's JSON, unless it is damaged or nobody is waiting for it.
+fn data<'a>(
+    parser: &'a mut Parser,
+    table: &str,
+    row: Row<'a>,
+    out: &mut Sink<'_>,
+) -> Option<Json<'a>> {
+    if out.is_done() {
+        return None;
+    }
+    let parsed = parser.parse(row.bytes("data"));
+    parsed.map_err(|flaw| out.damaged(format_args!("{table} {}: {flaw}", row.text("id")))).ok()
+}

@@ -1,0 +1,298 @@
+//! Messages and their parts, in the shapes of every layout.
+//!
+//! A fork gives each copy a new id and keeps its time, so everything is keyed by its message's time and its own content.
+
+use crate::json::Json;
+use crate::key::Key;
+use crate::pricing::Tokens;
+use crate::sources::markdown::{self, fenced, shell_command};
+use crate::sources::record::{
+    Attachment, Message, Role, Session, TitleRank, ToolCall, ToolResult, Usage,
+};
+use crate::sources::sink::Sink;
+
+/// 2026-04-01. Before then, OpenAI models' reasoning was also inside `output`, and there may be no `total` to show it.
+const REASONING_APART_FROM: i64 = 1_775_001_600_000;
+
+pub(super) struct Transcript {
+    session: Session,
+    /// The model of the last reply, which a compaction may not name.
+    model: String,
+    /// Words that may still be streaming. They are final once the model goes on to something else.
+    unfinished: Option<Message>,
+}
+
+/// One message, while its parts are read.
+pub(super) struct Turn<'t, 'a> {
+    transcript: &'t mut Transcript,
+    kind: &'t str,
+    message: Json<'a>,
+    time: Option<i64>,
+    is_over: bool,
+    /// The scope of its requests, and of its words and calls.
+    moment: Key,
+    scope: Key,
+    texts: u64,
+    calls: u64,
+    steps: Vec<Key>,
+    prompt: Message,
+}
+
+/// Names the session, unless the name is the one that it has until it is given a title.
+pub(super) fn title(name: &str, out: &mut Sink<'_>) {
+    if !name.starts_with("New session - 2") && !name.starts_with("Child session - 2") {
+        out.title(TitleRank::Generated, name);
+    }
+}
+
+impl Transcript {
+    pub fn open(session: Session, out: &mut Sink<'_>) -> Self {
+        out.session(&session);
+        Self { session, model: String::new(), unfinished: None }
+    }
+
+    pub fn turn<'t, 'a>(
+        &'t mut self,
+        id: &str,
+        kind: &'t str,
+        message: Json<'a>,
+        row_time: Option<i64>,
+        out: &mut Sink<'_>,
+    ) -> Turn<'t, 'a> {
+        let [times, error, model_id, model, path] =
+            message.pick(["time", "error", "modelID", "model", "path"]);
+        if self.session.project.is_none() && path.exists() {
+            self.session.project = path.get("cwd").string();
+            out.session(&self.session);
+        }
+        if let Some(model) = model_id.or(model.get("id")).string() {
+            self.model = model;
+        }
+        if kind == "assistant" {
+            self.release(out);
+        }
+        let time = times.get("created").time().or(row_time);
+        let moment =
+            time.map_or(Key::of(id), |time| Key::of("opencode").and_number(time as u64)).and(kind);
+        Turn {
+            // Subagents can start in the same millisecond with the same brief.
+            scope: if self.session.parent.is_some() {
+                moment.and(&self.session.id)
+            } else {
+                moment
+            },
+            transcript: self,
+            kind,
+            message,
+            time,
+            is_over: times.get("completed").exists() || error.exists(),
+            moment,
+            texts: 0,
+            calls: 0,
+            steps: Vec::new(),
+            prompt: Message::default(),
+        }
+    }
+
+    fn release(&mut self, out: &mut Sink<'_>) {
+        if let Some(message) = self.unfinished.take() {
+            out.message(message);
+        }
+    }
+}
+
+impl Turn<'_, '_> {
+    /// Takes one of the parts that 1.x keeps apart from their message.
+    pub fn part(&mut self, part: Json<'_>, out: &mut Sink<'_>) {
+        let [kind, text, time, synthetic] = part.pick(["type", "text", "time", "synthetic"]);
+        if self.kind == "assistant" {
+            self.transcript.release(out);
+        }
+        match &*kind.bytes() {
+            // A message's own counts are those of its last step alone.
+            b"step-finish" => self.request(part.get("tokens"), out),
+            _ if !out.wants_text() || synthetic.is_true() => {}
+            b"text" if self.kind == "user" => markdown::append(&mut self.prompt.body, &text.text()),
+            b"subtask" => markdown::append(&mut self.prompt.body, &part.get("prompt").text()),
+            b"text" => self.words(text, !time.exists() || time.get("end").exists(), out),
+            b"file" => self.prompt.attachments.extend(attachment(part)),
+            b"tool" => self.call(part, out),
+            _ => {}
+        }
+    }
+
+    /// Takes what a 2.x message holds in itself.
+    pub fn whole(&mut self, out: &mut Sink<'_>) {
+        let [text, files, content, status, summary, command, output] = self
+            .message
+            .pick(["text", "files", "content", "status", "summary", "command", "output"]);
+        match self.kind {
+            _ if !out.wants_text() || status.is("running") => {}
+            "user" => {
+                self.prompt.body = text.text().into();
+                self.prompt.attachments.extend(files.items().filter_map(attachment));
+            }
+            "assistant" => {
+                for item in content.items() {
+                    self.transcript.release(out);
+                    match &*item.get("type").bytes() {
+                        b"text" => self.words(item.get("text"), false, out),
+                        b"tool" => self.call(item, out),
+                        _ => {}
+                    }
+                }
+            }
+            "compaction" => self.say("summary", Role::Harness, summary.text().into(), out),
+            "shell" => {
+                self.say("command", Role::Operator, shell_command(&command.text()), out);
+                if let Some(output) = output.get("output").or(output).string() {
+                    self.say("output", Role::Harness, fenced("", &output), out);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn end(mut self, out: &mut Sink<'_>) {
+        if self.steps.is_empty() {
+            self.request(self.message.get("tokens"), out);
+        }
+        // The layouts join a prompt's parts differently, so it is known by its first line.
+        let opening = self.prompt.body.trim().lines().next().unwrap_or_default();
+        let role = if self.kind == "user" { Role::Operator } else { Role::Assistant };
+        let key = self.scope.and(opening);
+        out.message(Message { key, role, time: self.time, ..std::mem::take(&mut self.prompt) });
+
+        let error = self.message.get("error");
+        let cause = error.get("data").get("message").or(error.get("message")).or(error.get("name"));
+        if let Some(cause) = cause.string() {
+            self.say("error", Role::Harness, format!("*Error:* {cause}"), out);
+        }
+    }
+
+    fn say(&self, name: &str, role: Role, body: String, out: &mut Sink<'_>) {
+        out.message(Message {
+            key: self.scope.and(name),
+            role,
+            time: self.time,
+            body,
+            ..Message::default()
+        });
+    }
+
+    fn words(&mut self, text: Json<'_>, is_final: bool, out: &mut Sink<'_>) {
+        let text = text.text();
+        if text.trim().is_empty() {
+            return;
+        }
+        self.texts += 1;
+        self.transcript.unfinished = Some(Message {
+            key: self.scope.and_number(self.texts).and(text.trim()),
+            role: if self.message.get("summary").is_true() {
+                Role::Harness
+            } else {
+                Role::Assistant
+            },
+            time: self.time,
+            body: text.into(),
+            ..Message::default()
+        });
+        if is_final || self.is_over {
+            self.transcript.release(out);
+        }
+    }
+
+    fn call(&mut self, part: Json<'_>, out: &mut Sink<'_>) {
+        let [call_id, id, tool, name, state, own_times] =
+            part.pick(["callID", "id", "tool", "name", "state", "time"]);
+        let [status, input, output, content, error, metadata, structured, files, times] = state
+            .pick([
+                "status",
+                "input",
+                "output",
+                "content",
+                "error",
+                "metadata",
+                "structured",
+                "attachments",
+                "time",
+            ]);
+        self.calls += 1;
+        // Its input has not all arrived.
+        if (status.is("pending") || status.is("streaming")) && !self.is_over {
+            return;
+        }
+        let key = self.scope.and_number(self.calls).and(call_id.or(id).bytes());
+        let [start, ran, created, end, completed] =
+            times.or(own_times).pick(["start", "ran", "created", "end", "completed"]);
+        let time = start.or(ran).or(created).time().or(self.time);
+        out.call(
+            ToolCall { key, name: tool.or(name).text().into(), time, ..ToolCall::default() },
+            input,
+        );
+        if !status.is("completed") && !status.is("error") {
+            return;
+        }
+        let exit = metadata.get("exit").or(structured.get("exit")).integer();
+        let result = ToolResult {
+            call: key,
+            time: end.or(completed).time(),
+            failed: status.is("error")
+                || tool.or(name).is("invalid")
+                || exit.is_some_and(|code| code != 0),
+            attachments: files.items().chain(content.items()).filter_map(attachment).collect(),
+        };
+        out.result(result, |body| {
+            let start = body.len();
+            let texts = content
+                .items()
+                .map(|item| item.get("text"))
+                .chain([output, error.get("message").or(error)]);
+            for text in texts.filter(|text| text.exists()) {
+                body.extend((body.len() > start).then_some(b'\n'));
+                text.append_to(body);
+            }
+        });
+    }
+
+    fn request(&mut self, tokens: Json<'_>, out: &mut Sink<'_>) {
+        if !tokens.is_object() {
+            return;
+        }
+        let [total, input, output, reasoning] =
+            tokens.pick(["total", "input", "output", "reasoning"]).map(Json::count);
+        let [cache_read, cache_write] =
+            tokens.get("cache").pick(["read", "write"]).map(Json::count);
+        let counts = [input, output, cache_read, cache_write];
+        let model = self.transcript.model.as_str();
+        let reasoning_is_inside = reasoning <= output
+            && match total {
+                0 => is_openai(model) && self.time.is_some_and(|time| time < REASONING_APART_FROM),
+                _ => total == counts.into_iter().fold(0, u64::saturating_add),
+            };
+        let output = if reasoning_is_inside { output } else { output.saturating_add(reasoning) };
+
+        let step = counts.into_iter().fold(self.moment, Key::and_number);
+        let alike = self.steps.iter().rev().take_while(|earlier| **earlier == step).count();
+        self.steps.push(step);
+        out.usage(Usage {
+            key: step.and_number(alike as u64),
+            time: self.time,
+            model,
+            tokens: Tokens { input, output, cache_read, cache_write, ..Tokens::default() },
+            ..Usage::default()
+        });
+    }
+}
+
+fn is_openai(model: &str) -> bool {
+    let name = model.rsplit('/').next().unwrap_or(model);
+    ["gpt-", "codex", "o1", "o3", "o4"].iter().any(|start| name.starts_with(start))
+}
+
+/// A file whose content is in the store. One that is only named is not followed.
+fn attachment(file: Json<'_>) -> Option<Attachment> {
+    let [url, uri, media_type, data] = file.pick(["url", "uri", "mime", "data"]);
+    Attachment::from_data_url(&url.or(uri).text())
+        .or_else(|| Attachment::from_base64(&media_type.text(), &data.bytes()))
+}
