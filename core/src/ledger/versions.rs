@@ -136,7 +136,7 @@ impl Ledger<'_> {
 
     /// Of the priced versions, those with the entry's counts come first. Among them the one that a reprice set most
     /// recently prevails, and otherwise the dearest, so that a merge alone never lowers a total.
-    pub(super) fn prevailing_price(&mut self, versions: &[Entry], entry: &Entry) -> Result<Price> {
+    fn prevailing_price(&mut self, versions: &[Entry], entry: &Entry) -> Result<Price> {
         let mut ranked = Vec::new();
         for version in versions.iter().filter(|version| version.price.amount.is_some()) {
             let table = Provenance::of(self.connection, version.price.table)?;
@@ -151,6 +151,25 @@ impl Ledger<'_> {
         };
         let adjusted = self.price_after(best, entry)?;
         Ok(if adjusted.amount == best.price.amount { best.price } else { adjusted })
+    }
+
+    /// The price of an unitemised entry that other machines have booked too. The readings decide its counts, so a
+    /// version is only a quote, which holds for the very same counts. With none, the prices in force apply.
+    pub(super) fn quoted_price(
+        &mut self,
+        mut quotes: Vec<Entry>,
+        entry: &Entry,
+        held: Option<Entry>,
+    ) -> Result<Price> {
+        quotes.retain(|quote| quote.counts == entry.counts);
+        let is_local = self.labels.get(entry.label)?.machine == THIS_MACHINE;
+        if quotes.is_empty() || (is_local && self.place_of(&quotes, THIS_MACHINE)?.is_none()) {
+            let held = held.filter(|held| (held.counts, held.label) == (entry.counts, entry.label));
+            quotes.push(
+                self.priced_if_not(held.unwrap_or(Entry { price: Price::default(), ..*entry }))?,
+            );
+        }
+        self.prevailing_price(&quotes, entry)
     }
 
     /// An entry with the price in force, if it came with none.

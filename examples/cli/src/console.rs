@@ -13,17 +13,22 @@ use crate::Outcome;
 
 pub struct Console {
     json: bool,
-    unreadable: bool,
+    failed: bool,
 }
 
 impl Console {
     pub fn new(json: bool) -> Self {
-        Self { json, unreadable: false }
+        Self { json, failed: false }
     }
 
     /// The exit status of a command that ran to its end.
     pub fn status(&self) -> u8 {
-        self.unreadable.into()
+        self.failed.into()
+    }
+
+    /// Has a command that runs to its end exit with 1.
+    pub fn fail(&mut self) {
+        self.failed = true;
     }
 
     /// Prints a result as JSON if that was asked for, and otherwise as `text` writes it.
@@ -46,7 +51,7 @@ impl Console {
     pub fn problems(&mut self, problems: &[Problem]) {
         for problem in problems {
             self.warn(problem);
-            self.unreadable |= problem.kind == ProblemKind::Unreadable;
+            self.failed |= problem.kind == ProblemKind::Unreadable;
         }
     }
 

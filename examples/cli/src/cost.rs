@@ -2,18 +2,46 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
-use tallybook::ledger::{By, CostOptions, CostReport, Totals};
-use tallybook::{Amount, Book};
+use clap::{Args, Subcommand};
+use tallybook::ledger::{By, CostOptions, CostReport, PriceRules, Totals, WhatIfOptions};
+use tallybook::{Amount, Book, Error, ErrorKind};
 
-use crate::Outcome;
 use crate::console::Console;
 use crate::table::{count, dollars, table};
+use crate::{Outcome, audit, exchange};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Group by day, week, month, block, model, source, project, branch, session or machine
-    #[arg(long, value_delimiter = ',', default_value = "day", value_name = "KEYS")]
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    report: Report,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show which rules price a model on a day
+    Price(audit::Price),
+    /// Correct recorded amounts under the prices in force
+    Reprice {
+        /// Report the corrections, and make none
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Show what reprices, moves and merges changed
+    Trail(audit::Changes),
+    /// Recompute every amount and total, and exit with 1 on a difference
+    Verify,
+    /// Bring in rows from another ledger, at their recorded amounts
+    Import(exchange::Import),
+    /// Write the ledger, with no conversation text, for `merge`
+    Export(exchange::Export),
+}
+
+#[derive(Args, Default, PartialEq)]
+struct Report {
+    /// Group by day, week, month, block, model, source, project, branch, session or machine [default: day]
+    #[arg(long, value_delimiter = ',', value_name = "KEYS")]
     by: Vec<By>,
     /// The first day to count: a date (2026-06-01), today, or an age (2w)
     #[arg(long, value_name = "WHEN")]
@@ -39,21 +67,49 @@ pub struct Arguments {
     /// Print the rows as CSV
     #[arg(long, conflicts_with = "json")]
     csv: bool,
+    /// Print the totals in one line, for a status bar
+    #[arg(long, conflicts_with_all = ["json", "csv", "by"])]
+    line: bool,
+    /// Report what the book holds as if this file were pricing.json, and change nothing
+    #[arg(long, value_name = "FILE")]
+    what_if: Option<PathBuf>,
 }
 
 pub fn run(book: &mut Book, arguments: Arguments, console: &mut Console) -> Outcome {
-    let Arguments { by, since, until, tz, source, project, itemised, no_refresh, csv } = arguments;
+    match arguments.command {
+        None => report(book, arguments.report, console),
+        Some(_) if arguments.report != Report::default() => {
+            let mistake =
+                "a report's flags mean nothing to a subcommand of cost; its own go after its name";
+            Err(Error::new(ErrorKind::InvalidArgument, mistake).into())
+        }
+        Some(Command::Price(arguments)) => audit::price(book, arguments, console),
+        Some(Command::Reprice { dry_run }) => audit::reprice(book, dry_run, console),
+        Some(Command::Trail(arguments)) => audit::trail(book, arguments, console),
+        Some(Command::Verify) => audit::verify(book, console),
+        Some(Command::Import(arguments)) => exchange::import(book, arguments, console),
+        Some(Command::Export(arguments)) => exchange::export(book, arguments, console),
+    }
+}
+
+fn report(book: &mut Book, arguments: Report, console: &mut Console) -> Outcome {
+    let Report { by, since, until, tz, source, project, itemised, no_refresh, csv, line, what_if } =
+        arguments;
+    let by = if by.is_empty() { CostOptions::default().by } else { by };
     let options =
         CostOptions { by, since, until, tz, source, project, itemised, refresh: !no_refresh };
-    let report = console.watching(|observer| book.cost_with(&options, observer))?;
+    let report = match what_if.map(PriceRules::File) {
+        None => console.watching(|observer| book.cost_with(&options, observer))?,
+        prices => book.what_if(&WhatIfOptions { prices, report: options })?,
+    };
     if let Some(refresh) = &report.refresh {
         console.problems(&refresh.problems);
         if refresh.stores.is_empty() {
             console.warn(nowhere(&refresh.looked_in));
         }
     }
-    let csv = csv.then(|| report.to_csv()).transpose()?;
-    console.show(&report, |report| csv.unwrap_or_else(|| text(report)))
+    let plain = if csv { Some(report.to_csv()?) } else { line.then(|| report.to_line()) };
+    console.show(&report, |report| plain.unwrap_or_else(|| text(report)))
 }
 
 pub fn nowhere<'a>(places: impl IntoIterator<Item = &'a PathBuf>) -> String {

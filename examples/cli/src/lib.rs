@@ -1,8 +1,11 @@
 //! The `tallybook` command: flags in, tables out. It is a library so that the Python package can offer it too.
 
 mod absorb;
+mod audit;
 mod console;
 mod cost;
+mod exchange;
+mod forget;
 mod table;
 
 use std::ffi::OsString;
@@ -39,6 +42,10 @@ enum Command {
     Absorb(absorb::Arguments),
     /// Bring the ledger up to date and report what was spent
     Cost(cost::Arguments),
+    /// Add other machines' ledgers to this one
+    Merge(exchange::Merge),
+    /// Remove a merged machine's rows
+    Forget(forget::Arguments),
 }
 
 /// Why a command stopped.
@@ -89,5 +96,7 @@ fn dispatch(cli: Cli, console: &mut Console) -> Outcome {
         Command::Survey => absorb::survey(book, console),
         Command::Absorb(arguments) => absorb::run(book, arguments, console),
         Command::Cost(arguments) => cost::run(book, arguments, console),
+        Command::Merge(arguments) => exchange::merge(book, arguments, console),
+        Command::Forget(arguments) => forget::run(book, arguments, console),
     }
 }

@@ -236,18 +236,13 @@ impl Ledger<'_> {
             return self.change(held.as_ref(), None, Some(Reason::Itemised));
         }
         let counts = Counts { tokens, split_known: true, lower_bound: false };
-        let is_local = stored.machine == THIS_MACHINE;
         let label = self.labels.id_of(stored)?;
         let mut entry =
             Entry { key, session, claim: Claim::Own, label, time, counts, price: Price::default() };
-        let mut versions = versions::of(self.connection, key)?;
-        if is_local && !versions.is_empty() && self.place_of(&versions, THIS_MACHINE)?.is_none() {
-            self.add_version(&mut versions, &entry)?;
-        }
-        let is_quoted = versions.iter().any(|version| version.counts == counts);
+        let quotes = versions::of(self.connection, key)?;
         entry.price = match &held {
-            Some(held) if held.counts == counts && !is_quoted => held.price,
-            _ if !versions.is_empty() => self.prevailing_price(&versions, &entry)?,
+            _ if !quotes.is_empty() => self.quoted_price(quotes, &entry, held)?,
+            Some(held) if held.counts == counts => held.price,
             Some(held) => self.price_after(held, &entry)?,
             None => self.current_price(&entry)?,
         };

@@ -89,12 +89,19 @@ impl Ledger<'_> {
         let mut versions = versions::of(self.connection, key)?;
         let Some(place) = self.place_of(&versions, machine)? else { return Ok(false) };
         let withdrawn = versions.swap_remove(place);
-        // An unitemised entry follows from the readings, which are settled afterwards.
+        let held = Entry::find(self.connection, key)?;
+        // An unitemised entry loses only its quote here. Its counts follow from the readings, which are settled afterwards.
         if self.labels.get(withdrawn.label)?.label.kind == UsageKind::Unitemised {
-            return versions::store(self.connection, key, &versions).map(|()| false);
+            versions::store(self.connection, key, &versions)?;
+            if let Some(held) = held.filter(|held| held.price == withdrawn.price) {
+                let entry = Entry { price: self.quoted_price(versions, &held, None)?, ..held };
+                let reason = (entry.price.amount != held.price.amount).then_some(Reason::Forgotten);
+                self.change(Some(&held), Some(&entry), reason)?;
+            }
+            return Ok(false);
         }
         versions::store(self.connection, key, if versions.len() > 1 { &versions } else { &[] })?;
-        let (held, entry) = (Entry::find(self.connection, key)?, self.derive(&versions)?);
+        let entry = self.derive(&versions)?;
         let shows = |entry: &Entry| (entry.session, entry.time, entry.price.amount);
         let reason = (held.as_ref().map(shows) != Some(shows(&entry))).then_some(Reason::Forgotten);
         self.change(held.as_ref(), Some(&entry), reason).map(|()| true)

@@ -1,0 +1,141 @@
+//! Ledger rows in and out: `cost import`, `cost export`, `merge` and `forget --machine`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use tallybook::Book;
+use tallybook::ledger::{
+    ForgetMachineOptions, ImportOptions, ImportReport, LedgerExportOptions, MergeOptions,
+    MergeReport, PriceRules,
+};
+use tallybook::terminal::one_line;
+
+use crate::Outcome;
+use crate::console::Console;
+use crate::table::{count, dollars};
+
+#[derive(Args)]
+pub struct Import {
+    /// CSV or JSON Lines, with time, model, input, output, cache_read, cache_write, amount and request_id
+    #[arg(required = true, value_name = "FILE")]
+    paths: Vec<PathBuf>,
+    /// The table that gave the amounts, in the format of pricing.json
+    #[arg(long, value_name = "FILE")]
+    prices: Option<PathBuf>,
+    /// The IANA time zone of times that name none [default: UTC]
+    #[arg(long, value_name = "ZONE")]
+    tz: Option<String>,
+    /// Report what would be added, and add nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// The file to write. Only an earlier export is replaced
+    #[arg(value_name = "FILE")]
+    path: PathBuf,
+    /// Write what the book holds, without reading the stores
+    #[arg(long)]
+    no_refresh: bool,
+}
+
+#[derive(Args)]
+pub struct Merge {
+    /// Files from `cost export`, or books
+    #[arg(required = true, value_name = "FILE")]
+    paths: Vec<PathBuf>,
+    /// The label for their rows [default: each file's name without its extension]
+    #[arg(long, value_name = "LABEL")]
+    machine: Option<String>,
+}
+
+pub fn import(book: &mut Book, arguments: Import, console: &mut Console) -> Outcome {
+    let Import { paths, prices, tz, dry_run } = arguments;
+    let prices = prices.map(PriceRules::File);
+    let report =
+        book.import_rows(&ImportOptions { paths, rows: Vec::new(), prices, tz, dry_run })?;
+    console.problems(&report.problems);
+    console.show(&report, imported)
+}
+
+pub fn export(book: &mut Book, arguments: Export, console: &mut Console) -> Outcome {
+    let report = book.export_ledger(&LedgerExportOptions {
+        path: arguments.path,
+        refresh: !arguments.no_refresh,
+    })?;
+    console.problems(report.refresh.as_ref().map_or(&[], |refresh| &refresh.problems));
+    console.show(&report, |report| {
+        let (entries, total) = (count(report.entries), dollars(Some(report.cost_usd)));
+        format!("Wrote {entries} entries ({total}) to {}.", report.path.display())
+    })
+}
+
+pub fn merge(book: &mut Book, arguments: Merge, console: &mut Console) -> Outcome {
+    let report =
+        book.merge(&MergeOptions { paths: arguments.paths, machine: arguments.machine })?;
+    console.problems(&report.problems);
+    console.show(&report, merged)
+}
+
+pub fn forget(book: &mut Book, machine: String, dry_run: bool, console: &Console) -> Outcome {
+    console.show(&book.forget_machine(&ForgetMachineOptions { machine, dry_run })?, |report| {
+        format!(
+            "{} {} entries of {}. Held by other machines too: {}.\nTotal: {} → {}.",
+            if report.dry_run { "Would remove" } else { "Removed" },
+            count(report.removed),
+            one_line(&report.machine),
+            count(report.kept),
+            dollars(Some(report.before)),
+            dollars(Some(report.after))
+        )
+    })
+}
+
+fn imported(report: &ImportReport) -> String {
+    let mut lines = vec![format!(
+        "{} {} rows ({}). Already held: {}. Skipped: {}.",
+        if report.dry_run { "Would add" } else { "Added" },
+        count(report.added),
+        dollars(Some(report.added_usd)),
+        count(report.already_held),
+        count(report.skipped)
+    )];
+    if report.without_request_id > 0 {
+        let rows = count(report.without_request_id);
+        lines.push(format!(
+            "With no provider's request id, so that a log of them would count again: {rows}."
+        ));
+    }
+    if !report.ignored_columns.is_empty() {
+        let names: Vec<_> = report.ignored_columns.iter().map(|name| one_line(name)).collect();
+        lines.push(format!("Ignored columns: {}.", names.join(", ")));
+    }
+    lines.join("\n")
+}
+
+fn merged(report: &MergeReport) -> String {
+    let mut lines = Vec::new();
+    for file in &report.files {
+        let (added, held) = (count(file.added), count(file.already_held));
+        lines.push(format!(
+            "{}: {added} entries added, {held} already held.",
+            one_line(&file.machine)
+        ));
+        for line in &file.disagreements {
+            let [held, offered, kept] =
+                [line.held, line.offered, line.kept].map(|sum| dollars(Some(sum)));
+            let (entries, model) = (count(line.entries), one_line(&line.model));
+            lines.push(format!("  Priced differently: {entries} of {model}, {held} here and {offered} there. Kept {kept}."));
+        }
+    }
+    if report.files.iter().any(|file| !file.disagreements.is_empty()) {
+        lines.push("Of two prices for a request, the one that a reprice set last is kept, and otherwise the higher.".to_owned());
+    }
+    lines.push(format!(
+        "Total: {} → {}.",
+        dollars(Some(report.before)),
+        dollars(Some(report.after))
+    ));
+    lines.join("\n")
+}
