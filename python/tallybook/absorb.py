@@ -51,6 +51,7 @@ class Survey(Result):
     """Every place where a store may be."""
 
     stores: tuple[StoreSurvey, ...]
+    notes: tuple[str, ...]
     problems: tuple[Problem, ...]
 
 
@@ -83,6 +84,7 @@ class AbsorbReport(Result):
     collections: tuple[str, ...]
     rebuilt: int
     not_rebuilt: tuple[NotRebuilt, ...]
+    notes: tuple[str, ...]
     problems: tuple[Problem, ...]
 
 
@@ -93,6 +95,7 @@ class Refresh(Result):
     stores: tuple[Path, ...]
     looked_in: tuple[Path, ...]
     added: int
+    notes: tuple[str, ...]
     problems: tuple[Problem, ...]
 
 

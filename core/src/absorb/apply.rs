@@ -81,6 +81,11 @@ impl<'c> Applier<'c> {
             return Ok(());
         }
 
+        if let Some(told) = plan.telling {
+            self.connection
+                .prepare_cached("INSERT INTO telling (history, is_fallback) VALUES (?, ?)")?
+                .execute(params![told.history, told.is_fallback])?;
+        }
         let conversation = self.conversation(plan, target, delivery, &items)?;
         let has_calls = plan.steps.iter().any(|step| matches!(step, Step::AddCall { .. }));
         let block = if has_calls {

@@ -16,7 +16,7 @@ mod survey;
 mod titles;
 
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -25,8 +25,8 @@ pub use progress::{Event, Observer};
 pub use rebuild::{NotRebuilt, NotRebuiltReason};
 pub use survey::{StoreSurvey, Survey};
 
-use crate::sources::SOURCES;
 use crate::sources::sink::Want;
+use crate::sources::{SOURCES, Source};
 use crate::{Book, Problem, Result};
 use classify::Status;
 use cursors::Scope;
@@ -82,6 +82,8 @@ pub struct AbsorbReport {
     pub rebuilt: u64,
     /// Those that were only appended to, because emptying them would lose something.
     pub not_rebuilt: Vec<NotRebuilt>,
+    /// Why the stores may not show all use of a harness.
+    pub notes: Vec<String>,
     /// What had to be passed over.
     pub problems: Vec<Problem>,
 }
@@ -112,8 +114,23 @@ pub struct Refresh {
     pub looked_in: Vec<PathBuf>,
     /// How many ledger rows are new.
     pub added: u64,
+    /// Why the stores may not show all use of a harness.
+    pub notes: Vec<String>,
     /// What had to be passed over.
     pub problems: Vec<Problem>,
+}
+
+/// Adds a source's caveat if its harness has been here: the store exists, or the folder that it would be in.
+fn note(notes: &mut Vec<String>, source: &dyn Source, root: &Path) {
+    let caveat = source.caveat().filter(|_| root.parent().is_some_and(Path::exists));
+    notes.extend(
+        caveat.filter(|caveat| !notes.iter().any(|held| held == caveat)).map(str::to_owned),
+    );
+}
+
+/// The name of every source, as [`AbsorbOptions::source`] takes it.
+pub fn source_names() -> impl Iterator<Item = &'static str> {
+    SOURCES.iter().map(|source| source.name())
 }
 
 impl Book {
@@ -137,7 +154,7 @@ impl Book {
         options: &AbsorbOptions,
         observer: &mut Observer<'_>,
     ) -> Result<AbsorbReport> {
-        let request = Request::check(options, &self.environment)?;
+        let request = Request::check(options, self)?;
         let prices = self.prices()?;
         let mut progress = Progress::new(observer);
         let mut report = AbsorbReport { dry_run: options.dry_run, ..AbsorbReport::default() };
@@ -152,6 +169,15 @@ impl Book {
             run.rebuild(decision.safe);
         }
         report.added = run.read(&jobs, &mut report.problems, &mut progress)?;
+        if let Some(project) = request.filter.filed_under.as_ref().filter(|_| !options.dry_run) {
+            let transaction = self.write()?;
+            crate::host::projects::register(
+                self,
+                project.as_ref(),
+                report.collections.first().map(String::as_str),
+            )?;
+            transaction.commit()?;
+        }
         progress.summary(&report);
         Ok(report)
     }
@@ -184,6 +210,7 @@ impl Book {
                     logs.extend(stale);
                     refresh.stores.push(root.clone());
                 }
+                note(&mut refresh.notes, source, &root);
                 refresh.looked_in.push(root);
             }
         }

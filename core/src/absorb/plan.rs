@@ -7,6 +7,7 @@ use super::Added;
 use super::stores::Destination;
 use crate::Result;
 use crate::key::Key;
+use crate::sources::record::Telling;
 use crate::sources::sink::{Batch, Finish, Item};
 
 /// What to do with a batch's text.
@@ -16,6 +17,8 @@ pub(super) struct Plan {
     pub conversation: Option<i64>,
     /// Whether to empty the conversation first.
     pub reset: bool,
+    /// A history that gets its first text from this batch.
+    pub telling: Option<Telling>,
     /// One for each item.
     pub steps: Vec<Step>,
 }
@@ -72,6 +75,7 @@ pub(super) struct Planner {
     tails: HashMap<String, Tail>,
     planned: HashMap<Key, Held>,
     emptied: HashSet<i64>,
+    tellings: HashMap<Key, bool>,
 }
 
 impl Planner {
@@ -80,6 +84,7 @@ impl Planner {
         self.tails.clear();
         self.planned.clear();
         self.emptied.clear();
+        self.tellings.clear();
     }
 
     pub fn plan(
@@ -101,10 +106,15 @@ impl Planner {
         }
         let mut lookup = Lookup::new(connection)?;
         let scoped = |key: Key| destination.namespace.and(key);
+        let telling =
+            batch.session.telling.map(|told| Telling { history: scoped(told.history), ..told });
+        let chosen =
+            telling.map(|told| self.chosen(connection, told.history)).transpose()?.flatten();
+        let is_retold = chosen.is_some() && chosen != telling.map(|told| told.is_fallback);
         let mut steps = Vec::with_capacity(batch.items.len());
         for item in &batch.items {
             steps.push(match item {
-                _ if tail.forgotten => Step::Skip,
+                _ if tail.forgotten || is_retold => Step::Skip,
                 Item::Message(message) => {
                     let key = scoped(message.key);
                     if self.message(&mut lookup, key)?.is_some() {
@@ -147,7 +157,17 @@ impl Planner {
             self.added.conversations += 1;
         }
         self.tails.insert(public_id.clone(), tail);
-        Ok(Plan { public_id, conversation: tail.row, reset, steps })
+        let telling = telling.filter(|_| chosen.is_none() && steps.iter().any(Step::adds));
+        self.tellings.extend(telling.map(|told| (told.history, told.is_fallback)));
+        Ok(Plan { public_id, conversation: tail.row, reset, telling, steps })
+    }
+
+    /// Whether a history is taken from its fallback, once it is taken from anywhere.
+    fn chosen(&self, connection: &Connection, history: Key) -> Result<Option<bool>> {
+        let mut query =
+            connection.prepare_cached("SELECT is_fallback FROM telling WHERE history = ?")?;
+        let held = query.query_row([history], |row| row.get(0)).optional()?;
+        Ok(held.or(self.tellings.get(&history).copied()))
     }
 
     /// A message that does not follow the conversation's last says what it does follow. That one rule covers a fork's

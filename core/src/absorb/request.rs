@@ -13,7 +13,7 @@ use super::{AbsorbOptions, AbsorbReport, order};
 use crate::sources::record::Session;
 use crate::sources::sink::Want;
 use crate::sources::{self, Holds, Log, SOURCES, Source};
-use crate::{Book, Environment, Error, Result, dates};
+use crate::{Book, Error, Result, dates};
 
 /// Options that have been checked.
 pub(super) struct Request<'a> {
@@ -56,7 +56,8 @@ impl Selected {
 }
 
 impl<'a> Request<'a> {
-    pub fn check(options: &'a AbsorbOptions, environment: &Environment) -> Result<Self> {
+    pub fn check(options: &'a AbsorbOptions, book: &Book) -> Result<Self> {
+        let environment = &book.environment;
         for (name, value) in [
             ("session", &options.session),
             ("collection", &options.collection),
@@ -85,11 +86,16 @@ impl<'a> Request<'a> {
         let since = options.since.as_ref().map(|since| dates::moment(since, &now)).transpose()?;
         let project =
             options.project.as_ref().map(|project| environment.resolve(project)).transpose()?;
+        let filed_under = project
+            .as_ref()
+            .filter(|_| is_export)
+            .map(|project| book.physical(project))
+            .transpose()?;
+        if let Some(project) = filed_under.as_ref().filter(|project| Path::new(project).is_file()) {
+            return Err(Error::argument(format!("the project {project} is not a directory")));
+        }
         let filter = Filter {
-            filed_under: project
-                .as_ref()
-                .filter(|_| is_export)
-                .map(|project| project.to_string_lossy().into_owned()),
+            filed_under,
             within: project.filter(|_| !is_export),
             since: since.map(|since| since.timestamp().as_millisecond()),
             prefix: options.session.as_ref().map(|prefix| prefix.trim().to_owned()),
@@ -99,6 +105,8 @@ impl<'a> Request<'a> {
         let places = |source: &'static dyn Source| {
             path.clone().map_or_else(|| source.roots(environment), |path| vec![path])
         };
+        let caveat = sources[0].caveat().filter(|_| sources.len() == 1 && path.is_none());
+        let caveat = caveat.map(|caveat| format!(". {caveat}")).unwrap_or_default();
         let (stores, absent): (Vec<_>, Vec<_>) = sources
             .into_iter()
             .flat_map(|source| places(source).into_iter().map(move |root| (source, root)))
@@ -107,7 +115,7 @@ impl<'a> Request<'a> {
             let places: Vec<_> =
                 absent.iter().map(|(_, root)| root.display().to_string()).collect();
             return Err(Error::not_found(format!(
-                "no store was found. Looked in: {}",
+                "no store was found. Looked in: {}{caveat}",
                 places.join(", ")
             )));
         }
@@ -134,6 +142,9 @@ impl<'a> Request<'a> {
                     ToString::to_string,
                 );
                 return Err(Error::not_found(cause));
+            }
+            if options.path.is_none() {
+                super::note(&mut report.notes, *source, root);
             }
             self.filter.retain(*source, &mut candidates);
             let mut counts = classify::SessionCounts::default();

@@ -16,6 +16,8 @@ use crate::{Book, Problem, Result};
 pub struct Survey {
     /// One for each place, whether or not a store is there.
     pub stores: Vec<StoreSurvey>,
+    /// Why the stores may not show all use of a harness.
+    pub notes: Vec<String>,
     /// What could not be listed.
     pub problems: Vec<Problem>,
 }
@@ -58,6 +60,7 @@ impl Book {
         };
         for &source in SOURCES {
             for root in source.roots(&self.environment) {
+                super::note(&mut survey.notes, source, &root);
                 let mut store =
                     StoreSurvey { readable: true, ..place(source.name(), root.clone()) };
                 if store.found {

@@ -125,6 +125,9 @@ CREATE TABLE payload (
 ) STRICT;
 CREATE INDEX payload_by_conversation ON payload (conversation, name);
 
+-- For a history that two logs tell under different keys, the one that its text is taken from.
+CREATE TABLE telling (history BLOB PRIMARY KEY, is_fallback INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+
 -- Keys of messages and calls that were forgotten, so that no copy brings them back.
 CREATE TABLE tombstone (key BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
 

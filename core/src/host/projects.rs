@@ -140,7 +140,7 @@ impl Book {
     }
 
     /// A typed path with the links resolved in as much of it as exists.
-    pub(super) fn physical(&self, typed: &Path) -> Result<String> {
+    pub(crate) fn physical(&self, typed: &Path) -> Result<String> {
         let path = self.environment.resolve(typed)?;
         let real = path.ancestors().find_map(|existing| {
             let mut real = existing.canonicalize().ok()?;

@@ -151,6 +151,13 @@ impl<'a> Json<'a> {
         self.integer().map_or(0, |number| number.max(0) as u64)
     }
 
+    /// A sum above zero, exactly as written. Harnesses write zero where they know no price.
+    pub fn charge(self) -> Option<crate::Amount> {
+        let sum = str::from_utf8(self.raw()).ok()?.parse().ok()?;
+        // No request costs a billion of anything, and sums of such amounts could overflow.
+        (1..10i128.pow(27)).contains(&crate::Amount::attos(sum)).then_some(sum)
+    }
+
     /// An RFC 3339 time, or a number of milliseconds, as milliseconds since 1970.
     pub fn time(self) -> Option<i64> {
         let ms = match self.is_string() {

@@ -43,6 +43,18 @@ pub(super) fn read<'s>(
     Ok(())
 }
 
+/// Like [`read`], for a file that need not exist.
+pub(super) fn read_if_present<'s>(
+    path: &Path,
+    out: &mut Sink<'s>,
+    take: impl FnOnce(Json<'_>, &mut Sink<'s>),
+) -> io::Result<()> {
+    match read(path, out, take) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+        outcome => outcome,
+    }
+}
+
 /// Makes a document of the start of one. An item of an outermost array is a record, and is kept whole or not at all.
 fn whole_records(text: &[u8]) -> Vec<u8> {
     let (mut closers, mut arrays) = (Vec::new(), 0);

@@ -1,10 +1,15 @@
 //! One module for each harness: bytes in, records out. Nothing here knows the book or a price.
 
+mod amp;
+mod apps;
+mod blocks;
 mod claude;
+mod cline;
 mod codex;
 mod copilot;
 mod database;
 mod document;
+mod export;
 pub(crate) mod files;
 mod gemini;
 mod goose;
@@ -30,15 +35,16 @@ pub(crate) const SOURCES: &[&dyn Source] = &[
     &opencode::OpenCode,
     &copilot::Copilot,
     &goose::Goose,
+    &cline::Cline,
+    &amp::Amp,
+    &claude::ClaudeDesktop,
+    &export::Export::ChatGpt,
+    &export::Export::ClaudeAi,
 ];
 
 /// Stores that are recognised and cannot be read: a name, and a folder under the home folder.
-pub(crate) const UNREAD_STORES: &[(&str, &str)] = &[
-    ("opencode", ".local/share/opencode/project"),
-    ("copilot", ".copilot/history-session-state"),
-    ("cline", ".cline/data"),
-    ("amp", ".local/share/amp/threads"),
-];
+pub(crate) const UNREAD_STORES: &[(&str, &str)] =
+    &[("opencode", ".local/share/opencode/project"), ("copilot", ".copilot/history-session-state")];
 
 /// The source called `name`.
 pub(crate) fn named(name: &str) -> Result<&'static dyn Source> {
@@ -67,6 +73,11 @@ pub(crate) trait Source: Sync {
     /// Whether this reads a download that the user names, rather than a store on the machine.
     fn is_export(&self) -> bool {
         false
+    }
+
+    /// What a user must know so as not to take this source's stores for all of its use.
+    fn caveat(&self) -> Option<&'static str> {
+        None
     }
 
     /// The account that the store at `root` belongs to.
@@ -127,6 +138,11 @@ pub(crate) struct Log {
 }
 
 impl Log {
+    /// A file that holds one session, in a source whose stores can hold files of the same name.
+    pub fn at(path: &Path, stamp: Stamp) -> Self {
+        Self::file(Key::of(path.as_os_str().as_encoded_bytes()), path, stamp)
+    }
+
     /// A file that holds one session.
     pub fn file(key: Key, path: &Path, stamp: Stamp) -> Self {
         Self { key, path: path.into(), part: None, stamp, holds: Holds::Session }
@@ -139,7 +155,6 @@ pub(crate) enum Holds {
     /// One session, perhaps with its subagents.
     Session,
     /// Any number of sessions, as in an export.
-    #[allow(dead_code, reason = "no source reads an export")]
     Sessions,
     /// Titles for sessions that are in other logs.
     Titles,

@@ -43,6 +43,8 @@ pub(crate) struct Session {
     /// Whether the harness gives this id to other sessions too, so that only `began` tells them apart.
     #[serde(default)]
     pub reuses_id: bool,
+    /// Set where another log may tell the same history under other keys.
+    pub telling: Option<Telling>,
 }
 
 impl Session {
@@ -52,6 +54,24 @@ impl Session {
             Some(began) => format!("{}@{began}", self.id).into(),
             None => self.id.as_str().into(),
         }
+    }
+}
+
+/// One of two accounts of a history. A collection takes its text from the first that it meets, and never from the other.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Telling {
+    pub history: Key,
+    pub is_fallback: bool,
+}
+
+impl Telling {
+    /// The better account, which its source has read first where both are there.
+    pub fn preferred(history: &str) -> Self {
+        Self { history: Key::of(history), is_fallback: false }
+    }
+
+    pub fn fallback(history: &str) -> Self {
+        Self { history: Key::of(history), is_fallback: true }
     }
 }
 

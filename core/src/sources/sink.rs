@@ -202,6 +202,8 @@ impl<'a> Sink<'a> {
                 self.flush();
             }
             self.session_key = Key::of(&session.id);
+        } else if self.batch.session.telling != session.telling && !self.batch.items.is_empty() {
+            self.flush();
         }
         self.batch.session.clone_from(session);
     }

@@ -1,9 +1,13 @@
 //! Tests of a whole book, through the public API, on stores that each test writes in a scratch home.
 
+mod amp;
 mod cached_totals;
+mod cline;
 mod codex;
 mod copilot;
 mod cost;
+mod desktop;
+mod exports;
 mod gemini;
 mod goose;
 mod handover;

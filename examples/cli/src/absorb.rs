@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use tallybook::Book;
-use tallybook::absorb::{AbsorbOptions, AbsorbReport, Survey};
+use tallybook::absorb::{AbsorbOptions, AbsorbReport, Survey, source_names};
 
 use crate::Outcome;
 use crate::console::Console;
@@ -16,7 +16,7 @@ use crate::table::{count, table};
     after_help = "`tallybook survey` lists the stores on this machine."
 )]
 pub struct Arguments {
-    /// claude, codex, or all for every local store
+    #[arg(help = format!("{}, or all for every local store", source_names().collect::<Vec<_>>().join(", ")))]
     source: String,
     /// A copied store or an export, instead of the source's usual place
     path: Option<PathBuf>,
@@ -59,12 +59,14 @@ pub fn run(book: &mut Book, arguments: Arguments, console: &mut Console) -> Outc
     };
     let report = console.watching(|observer| book.absorb_with(&options, observer))?;
     console.problems(&report.problems);
+    report.notes.iter().for_each(|note| console.warn(note));
     console.show(&report, summary)
 }
 
 pub fn survey(book: &Book, console: &mut Console) -> Outcome {
     let survey = book.survey()?;
     console.problems(&survey.problems);
+    survey.notes.iter().for_each(|note| console.warn(note));
     console.show(&survey, inventory)
 }
 

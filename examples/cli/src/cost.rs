@@ -104,6 +104,7 @@ fn report(book: &mut Book, arguments: Report, console: &mut Console) -> Outcome 
     };
     if let Some(refresh) = &report.refresh {
         console.problems(&refresh.problems);
+        refresh.notes.iter().for_each(|note| console.warn(note));
         if refresh.stores.is_empty() {
             console.warn(nowhere(&refresh.looked_in));
         }

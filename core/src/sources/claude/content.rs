@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::user_text::{self, Piece, inside};
 use crate::json::Json;
 use crate::key::Key;
-use crate::sources::record::{Attachment, Message, Role, ToolCall, ToolResult};
+use crate::sources::blocks::{self, attachment, text_of};
+use crate::sources::record::{Message, Role, ToolCall, ToolResult};
 use crate::sources::sink::{MAX_TOOL_BODY, Sink};
 use crate::sources::{files, looks_unique, markdown};
 
@@ -20,21 +21,12 @@ pub(super) fn assistant(turn: &Turn<'_>, message: Json<'_>, out: &mut Sink<'_>) 
     let [content, model] = message.pick(["content", "model"]);
     let role = if model.is("<synthetic>") { Role::Harness } else { Role::Assistant };
     let mut said = Message { key: turn.key, role, time: turn.time, ..Message::default() };
-    for block in content.one_or_many() {
-        markdown::append(&mut said.body, &text_of(block).text());
-        said.attachments.extend(attachment(block, out));
-    }
+    blocks::fill(&mut said, content, out);
     out.message(said);
     for block in content.items() {
-        let [kind, id, name, input] = block.pick(["type", "id", "name", "input"]);
+        let [kind, id] = block.pick(["type", "id"]);
         if kind.bytes().ends_with(b"tool_use") {
-            let call = ToolCall {
-                key: call_key(&id.bytes(), turn),
-                name: name.text().into(),
-                time: turn.time,
-                ..ToolCall::default()
-            };
-            out.call(call, input);
+            blocks::call(block, call_key(&id.bytes(), turn), turn.time, out);
         } else if kind.bytes().ends_with(b"_tool_result") {
             tool_result(turn, block, out);
         }
@@ -91,10 +83,13 @@ pub(super) fn queued(turn: &Turn<'_>, out: &mut Sink<'_>) {
 }
 
 fn is_from_a_person(record: Json<'_>) -> bool {
-    let [summary, sidechain, origin, attachment] =
-        record.pick(["isCompactSummary", "isSidechain", "origin", "attachment"]);
+    let [summary, synthetic, sidechain, origin, attachment] =
+        record.pick(["isCompactSummary", "isSynthetic", "isSidechain", "origin", "attachment"]);
     let sender = origin.or(attachment.get("origin")).get("kind");
-    !summary.is_true() && !sidechain.is_true() && (!sender.exists() || sender.is("human"))
+    !summary.is_true()
+        && !synthetic.is_true()
+        && !sidechain.is_true()
+        && (!sender.exists() || sender.is("human"))
 }
 
 /// One task can notify twice, so the record names the row and the task's call is only its parent.
@@ -127,11 +122,7 @@ fn tool_result(turn: &Turn<'_>, block: Json<'_>, out: &mut Sink<'_>) {
     let log = &out.log().path;
     out.result(result, |body| {
         let start = body.len();
-        for block in content.one_or_many().filter(|block| !block.get("source").get("data").exists())
-        {
-            body.extend((body.len() > start).then_some(b'\n'));
-            text_of(block).or(block).append_to(body);
-        }
+        blocks::append_output(content, body);
         if let Some(whole) = spilled(&body[start..], log) {
             body.truncate(start);
             body.extend(whole);
@@ -170,28 +161,6 @@ fn call_key(id: &[u8], turn: &Turn<'_>) -> Key {
     if looks_unique(id) {
         Key::of(id)
     } else {
-        Key::of(turn.record.get("sessionId").bytes()).and(id)
+        Key::of(turn.record.get("sessionId").or(turn.record.get("session_id")).bytes()).and(id)
     }
-}
-
-/// The words of a block, or of content that is a bare string.
-fn text_of(block: Json<'_>) -> Json<'_> {
-    let [kind, text] = block.pick(["type", "text"]);
-    if block.is_string() {
-        block
-    } else if kind.is("text") {
-        text
-    } else {
-        Json::default()
-    }
-}
-
-fn attachment(block: Json<'_>, out: &mut Sink<'_>) -> Option<Attachment> {
-    let [kind, media_type, data] = block.get("source").pick(["type", "media_type", "data"]);
-    let file =
-        kind.is("base64").then(|| Attachment::from_base64(&media_type.text(), &data.bytes()))?;
-    if file.is_none() {
-        out.damaged("an image is not valid base64");
-    }
-    file
 }

@@ -1,6 +1,7 @@
 //! Claude Code: `projects/<slug>/<session>.jsonl`, with subagents beside or beneath it.
 
 mod content;
+mod desktop;
 mod running;
 mod transcript;
 mod usage;
@@ -15,6 +16,7 @@ use super::{Log, Running, Source, lines};
 use crate::json::Parser;
 use crate::key::Key;
 use crate::{Environment, Problem};
+pub(super) use desktop::ClaudeDesktop;
 use transcript::Transcript;
 
 /// The settings file also holds the history of every project, so it can be large.

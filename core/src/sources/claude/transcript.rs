@@ -12,7 +12,7 @@ use crate::json::{Json, Parser};
 use crate::key::Key;
 use crate::sources::files::{self, file_name};
 use crate::sources::lines::{Interest, LineFormat};
-use crate::sources::record::{Origin, Session, TitleRank, Titled};
+use crate::sources::record::{Origin, Session, Telling, TitleRank, Titled};
 use crate::sources::sink::{HEAD_BYTES, Sink, Want};
 
 /// Ends both `input_tokens"` and the meter's `inputTokens"`. Inside a string the quote would be escaped.
@@ -23,6 +23,9 @@ static DATED: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("\"uuid\"
 pub(super) struct Transcript {
     session: Session,
     is_agent: bool,
+    /// Whether the session is a larger task, and not the one that the records name.
+    #[serde(default)]
+    in_task: bool,
     /// Whether a record of the conversation itself has been seen.
     begun: bool,
     /// Whether the model has answered yet.
@@ -49,9 +52,20 @@ impl Transcript {
         transcript
     }
 
+    /// Files the transcript under a task that ran it. `telling` gives the history of the run with some id.
+    pub fn part_of(mut self, task: Session, telling: impl Fn(&str) -> Telling) -> Self {
+        let Session { id, parent, .. } = self.session;
+        let telling = Some(telling(parent.as_ref().unwrap_or(&id)));
+        self.session = match self.is_agent {
+            true => Session { id, parent: Some(task.id.clone()), telling, ..task },
+            false => Session { telling, ..task },
+        };
+        Self { in_task: true, ..self }
+    }
+
     /// Makes a subagent the child of the session that a record names.
     fn adopt(&mut self, record: Json<'_>) {
-        if self.is_agent {
+        if self.is_agent && !self.in_task {
             self.session.parent = record.get("sessionId").string().or(self.session.parent.take());
         }
     }
@@ -71,8 +85,9 @@ impl Transcript {
             // `/branch` duplicates a subagent's file into the new session's folder, with its records unchanged.
             self.adopt(record);
             // Agent names are short enough to repeat between sessions.
+            let length = if self.in_task { usize::MAX } else { 8 };
             let parent: String =
-                self.session.parent.iter().flat_map(|parent| parent.chars()).take(8).collect();
+                self.session.parent.iter().flat_map(|parent| parent.chars()).take(length).collect();
             self.session.id = format!("{}@{parent}", self.session.id);
         }
         self.begun |= chained;
@@ -143,6 +158,7 @@ impl LineFormat for Transcript {
             self.adopt(record);
             out.session(&self.session);
         }
+        let (made_by, forked) = if self.in_task { Default::default() } else { (made_by, forked) };
         let (made_by, forked) = (made_by.text(), forked.get("sessionId").text());
         let source = if forked.is_empty() { &made_by } else { &forked };
         if !source.is_empty()

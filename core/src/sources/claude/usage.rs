@@ -180,27 +180,11 @@ impl Requests {
 
     pub fn meter(&self, record: Json<'_>, clock: Option<i64>, out: &mut Sink<'_>) {
         let Some(started) = record.get("startTime").time() else { return };
-        let models = record.get("modelUsage").fields().map(|(model, counts)| {
-            let [input, output, cache_read, cache_write, cache_write_1h, web_searches] = counts
-                .pick([
-                    "inputTokens",
-                    "outputTokens",
-                    "cacheReadInputTokens",
-                    "cacheCreationInputTokens",
-                    "cacheCreationEphemeral1hInputTokens",
-                    "webSearchRequests",
-                ])
-                .map(Json::count);
-            let tokens =
-                Tokens { input, output, cache_read, cache_write, cache_write_1h, web_searches };
-            // A tag such as `[1m]` is on the meter's name for a model and not on the response's.
-            (model.text().split('[').next().unwrap_or_default().to_owned(), tokens)
-        });
         let time = clock.max(self.latest).unwrap_or(started).max(started);
         out.meter(Meter {
             started,
             time,
-            models: models.collect(),
+            models: metered(record.get("modelUsage")),
             ancestors: self.ancestors.clone(),
         });
     }
@@ -229,4 +213,25 @@ fn tokens_of(usage: Json<'_>) -> (Tokens, bool) {
         web_searches: tools.get("web_search_requests").count(),
     };
     (tokens, split.exists())
+}
+
+/// The running totals of a `modelUsage` object.
+pub(super) fn metered(by_model: Json<'_>) -> Vec<(String, Tokens)> {
+    let models = by_model.fields().map(|(model, counts)| {
+        let [input, output, cache_read, cache_write, cache_write_1h, web_searches] = counts
+            .pick([
+                "inputTokens",
+                "outputTokens",
+                "cacheReadInputTokens",
+                "cacheCreationInputTokens",
+                "cacheCreationEphemeral1hInputTokens",
+                "webSearchRequests",
+            ])
+            .map(Json::count);
+        let tokens =
+            Tokens { input, output, cache_read, cache_write, cache_write_1h, web_searches };
+        // A tag such as `[1m]` is on the meter's name for a model and not on the response's.
+        (model.text().split('[').next().unwrap_or_default().to_owned(), tokens)
+    });
+    models.collect()
 }

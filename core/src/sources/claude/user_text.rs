@@ -46,6 +46,12 @@ pub(super) fn classify(block: &str) -> Vec<Piece<'_>> {
                 inside(block, "command-args").unwrap_or_default()
             );
             pieces.push(Piece::Typed(code_span(command.trim_end()).into()));
+        } else if tag == "uploaded_files" {
+            let paths =
+                content.split("<file_path>").filter_map(|file| file.split_once("</file_path>"));
+            let paths: Vec<_> = paths.map(|(path, _)| code_span(path.trim())).collect();
+            let list = if paths.is_empty() { content.trim().to_owned() } else { paths.join(", ") };
+            pieces.push(Piece::Typed(format!("Attached: {list}").into()));
         } else if tag == "task-notification" {
             // What follows the tag is the harness's advice on reading the task's output.
             pieces.push(Piece::TaskNotification(rest.trim()));

@@ -1,0 +1,140 @@
+//! The messages and tool calls of `ui_messages.json`, which is what the editor's panel showed.
+
+use crate::json::{Json, Parser};
+use crate::key::Key;
+use crate::sources::markdown;
+use crate::sources::record::{Attachment, Message, Role, ToolCall, ToolResult};
+use crate::sources::sink::Sink;
+
+/// How Cline starts to tell the model that a tool did not work.
+const FAILURES: [&str; 3] = [
+    "The tool execution failed",
+    "The user denied this operation",
+    "Command failed with exit code",
+];
+
+pub(super) struct Panel {
+    task: Key,
+    begun: bool,
+    /// Calls have no ids, so whatever comes next belongs to the last one.
+    open: Option<(ToolResult, String)>,
+}
+
+impl Panel {
+    pub fn new(task: &str) -> Self {
+        Self { task: Key::of(task), begun: false, open: None }
+    }
+
+    pub fn entry(&mut self, entry: Json<'_>, out: &mut Sink<'_>) {
+        let [time, say, ask, text, images, partial] =
+            entry.pick(["ts", "say", "ask", "text", "images", "partial"]);
+        if !out.wants_text() || partial.is_true() {
+            return;
+        }
+        let is_first = !std::mem::replace(&mut self.begun, true);
+        let (kind, text) = (say.or(ask).text(), text.text());
+        let (key, time) = (self.task.and(time.raw()).and(&*kind), time.time());
+        // Many kinds have JSON inside their text.
+        let mut parser = Parser::default();
+        let inner = parser.parse(text.as_bytes()).unwrap_or_default();
+        let call = |name: &str, subject: &str| {
+            let (name, subject) = (name.to_owned(), subject.to_owned());
+            ToolCall { key, name, time, subject, parent: None }
+        };
+        let (role, body) = match &*kind {
+            "task" | "user_feedback" => (Role::Operator, text.to_string()),
+            "text" if is_first => (Role::Operator, text.to_string()),
+            "text" => (Role::Assistant, text.to_string()),
+            "completion_result" => {
+                (Role::Assistant, text.trim_end_matches("HAS_CHANGES").to_owned())
+            }
+            "followup" | "plan_mode_respond" | "act_mode_respond" => {
+                (Role::Assistant, question(&text, inner))
+            }
+            "command" => {
+                let command = text.trim_end_matches("REQ_APP");
+                return self.call(call("execute_command", command), command, out);
+            }
+            "tool" => {
+                let [name, pattern, path] = inner.pick(["tool", "regex", "path"]).map(Json::text);
+                return self.call(call(&name, format!("{pattern} {path}").trim()), &text, out);
+            }
+            "use_mcp_server" => {
+                let [server, tool, uri] =
+                    inner.pick(["serverName", "toolName", "uri"]).map(Json::text);
+                return self.call(call(&kind, &format!("{server} {tool}{uri}")), &text, out);
+            }
+            "browser_action_launch" | "browser_action" | "use_subagents" => {
+                return self.call(call(&kind, &text), &text, out);
+            }
+            "command_output" | "mcp_server_response" => return self.output(&text, time),
+            "browser_action_result" => {
+                if let Some((result, _)) = &mut self.open {
+                    result
+                        .attachments
+                        .extend(Attachment::from_data_url(&inner.get("screenshot").text()));
+                }
+                return self.output(&inner.get("logs").text(), time);
+            }
+            "error" | "diff_error" | "clineignore_error" | "command_permission_denied" => {
+                match &mut self.open {
+                    Some((result, _)) => {
+                        result.failed = true;
+                        return self.output(&text, time);
+                    }
+                    None => (Role::Harness, text.to_string()),
+                }
+            }
+            "api_req_started" => return self.finish(&inner.get("request").text(), out),
+            _ => return,
+        };
+        if role == Role::Assistant {
+            self.finish("", out);
+        }
+        let mut said = Message { key, role, time, body, ..Message::default() };
+        for image in images.items() {
+            match Attachment::from_data_url(&image.text()) {
+                Some(file) => said.attachments.push(file),
+                None => out.damaged("an image is not valid base64"),
+            }
+        }
+        out.message(said);
+    }
+
+    fn call(&mut self, call: ToolCall, input: &str, out: &mut Sink<'_>) {
+        self.finish("", out);
+        self.open = Some((ToolResult { call: call.key, ..ToolResult::default() }, String::new()));
+        out.call_with(call, |body| body.extend(input.as_bytes()));
+    }
+
+    fn output(&mut self, text: &str, time: Option<i64>) {
+        if let Some((result, output)) = self.open.as_mut().filter(|_| !text.is_empty()) {
+            output.extend((!output.is_empty()).then_some('\n'));
+            output.push_str(text);
+            result.time = time;
+        }
+    }
+
+    /// Ends the open call. The panel shows no output for most tools, but the next request tells it to the model.
+    fn finish(&mut self, request: &str, out: &mut Sink<'_>) {
+        let Some((mut result, shown)) = self.open.take() else { return };
+        let told = request.split_once("] Result:").map_or("", |(_, told)| told);
+        let told = told.split("<environment_details>").next().unwrap_or_default().trim();
+        result.failed |= FAILURES.iter().any(|failure| told.starts_with(failure));
+        out.result(result, |body| {
+            body.extend(if shown.is_empty() { told } else { &shown }.as_bytes())
+        });
+    }
+}
+
+/// A question or plan with its options. Old tasks have plain text here.
+fn question(text: &str, inner: Json<'_>) -> String {
+    if !inner.is_object() {
+        return text.to_owned();
+    }
+    let [question, response, options] = inner.pick(["question", "response", "options"]);
+    let mut body = question.or(response).text().into_owned();
+    let options: Vec<_> = options.items().map(|option| format!("- {}", option.text())).collect();
+    markdown::append(&mut body, &options.join("\n"));
+    body
+}

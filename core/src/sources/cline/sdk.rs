@@ -1,0 +1,215 @@
+//! An SDK session: `<id>/<id>.messages.json`, with its manifest and its subagents beside it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+
+use super::{RELAYED, TRANSCRIPT, billed, history, normalised, total, without_cached};
+use crate::json::Json;
+use crate::key::Key;
+use crate::pricing::Tokens;
+use crate::sources::files::file_name;
+use crate::sources::record::{Message, Origin, Role, Session, TitleRank, ToolResult, Usage};
+use crate::sources::sink::{Sink, Want};
+use crate::sources::{Log, blocks, document, looks_unique, markdown};
+
+/// Starts the message that Cline puts after the history of a resumed task.
+const SEAM: &[u8] = b"Warning: this is a legacy conversation";
+
+#[derive(Default)]
+struct Manifest {
+    session: Session,
+    title: String,
+    model: String,
+    provider: String,
+    /// Requests up to this time were made by another harness, whose session Cline took over.
+    imported: Option<i64>,
+}
+
+pub(super) fn manifest_of(transcript: &Path) -> PathBuf {
+    transcript.with_file_name(format!("{}.json", transcript.parent().map_or("", file_name)))
+}
+
+pub(super) fn read(log: &Log, out: &mut Sink<'_>) -> io::Result<()> {
+    let mut manifest = Manifest::default();
+    document::read_if_present(&manifest_of(&log.path), out, |found, _| {
+        let [started, cwd, workspace, model, provider, metadata] =
+            found.pick(["started_at", "cwd", "workspace_root", "model", "provider", "metadata"]);
+        let [title, fork, imported] = metadata.pick(["title", "fork", "importedFrom"]);
+        manifest = Manifest {
+            session: Session {
+                forked_from: fork.get("forkedFromSessionId").string(),
+                project: cwd.or(workspace).string(),
+                began: fork.get("forkedAt").or(started).time(),
+                ..Session::default()
+            },
+            title: title.text().into(),
+            model: model.text().into(),
+            provider: provider.text().into(),
+            imported: imported.get("importedAt").time(),
+        };
+    })?;
+    document::read(&log.path, out, |transcript, out| session(transcript, manifest, out))
+}
+
+fn session(transcript: Json<'_>, mut manifest: Manifest, out: &mut Sink<'_>) {
+    let [id, agent, updated, messages] =
+        transcript.pick(["sessionId", "agent", "updated_at", "messages"]);
+    let path = &out.log().path;
+    let (name, folder) =
+        (file_name(path).trim_end_matches(TRANSCRIPT), path.parent().map_or("", file_name));
+    let is_lead = agent.is("lead") || (!agent.exists() && name == folder);
+    if is_lead {
+        manifest.session.id = id.string().unwrap_or_else(|| name.to_owned());
+    } else {
+        manifest.session.id =
+            id.string().filter(|id| id != folder).unwrap_or_else(|| format!("{folder}__{name}"));
+        (manifest.session.parent, manifest.session.forked_from) = (Some(folder.to_owned()), None);
+    }
+    out.session(&manifest.session);
+    if matches!(out.want(), Want::Head | Want::Project) {
+        return;
+    }
+    if is_lead {
+        out.title(TitleRank::Generated, &manifest.title);
+    }
+
+    let messages: Vec<_> = messages.items().collect();
+    let is_seam = |message: &Json<'_>| {
+        let mut content = message.get("content").one_or_many();
+        message.get("role").is("user")
+            && content.any(|block| blocks::text_of(block).bytes().starts_with(SEAM))
+    };
+    let (converted, own) = match messages.iter().position(is_seam) {
+        Some(seam) => (&messages[..seam], &messages[seam + 1..]),
+        None => (&[][..], &messages[..]),
+    };
+    // A fork's converted history belongs to its original.
+    if !converted.is_empty() && manifest.session.forked_from.is_none() {
+        history::read(converted.iter().copied(), &manifest.session, out);
+        let resumed = own.iter().find_map(|message| message.get("ts").time()).or(updated.time());
+        let resumed = resumed.unwrap_or(out.log().stamp.modified);
+        if let Some(last) =
+            converted.iter().rfind(|message| message.get("metrics").get("inputTokens").exists())
+        {
+            let tokens = normalised(tokens_of(last.get("metrics")), &manifest.provider);
+            total(
+                &manifest.session.id,
+                resumed - 1,
+                &last.get("modelInfo").get("id").text(),
+                tokens,
+                out,
+            );
+        }
+    }
+
+    let mut calls = HashMap::default();
+    for &message in own {
+        let [id, time, content] = message.pick(["id", "ts", "content"]);
+        // A fork keeps ids, so they are not scoped to the session. One that is not random is known by its words too.
+        let scope = if id.exists() { "cline" } else { &manifest.session.id };
+        let mut key = Key::of(scope).and(id.or(time).raw());
+        if !looks_unique(&id.bytes()) {
+            key = blocks::digest(key, content);
+        }
+        if out.wants_text() {
+            words_and_calls(message, key, &mut calls, out);
+        }
+        request(message, key, &manifest, out);
+    }
+}
+
+fn request(message: Json<'_>, key: Key, manifest: &Manifest, out: &mut Sink<'_>) {
+    let [time, metrics, about] = message.pick(["ts", "metrics", "modelInfo"]);
+    let ([model, provider], time) = (about.pick(["id", "provider"]), time.time());
+    let is_imported = manifest.imported.is_some() && time <= manifest.imported;
+    if !metrics.exists() || provider.is(RELAYED) || is_imported {
+        return;
+    }
+    let origin = match &manifest.session.forked_from {
+        Some(original) if time < manifest.session.began => Origin::Copied(Some(original)),
+        _ => Origin::Unsaid,
+    };
+    let model = if model.exists() { model.text() } else { manifest.model.as_str().into() };
+    out.usage(Usage {
+        key: key.and_number(time.unwrap_or(0) as u64),
+        time,
+        model: &model,
+        tokens: tokens_of(metrics),
+        origin,
+        stated: billed(metrics.get("cost"), &provider.text(), &model),
+        ..Usage::default()
+    });
+}
+
+fn tokens_of(metrics: Json<'_>) -> Tokens {
+    let [input, output, cache_read, cache_write] = metrics
+        .pick(["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"])
+        .map(Json::count);
+    without_cached(Tokens { input, output, cache_read, cache_write, ..Tokens::default() })
+}
+
+fn words_and_calls<'a>(
+    message: Json<'a>,
+    key: Key,
+    calls: &mut HashMap<&'a [u8], Key>,
+    out: &mut Sink<'_>,
+) {
+    let [role, time, content, metadata] = message.pick(["role", "ts", "content", "metadata"]);
+    let is_notice =
+        matches!(&*metadata.get("displayRole").bytes(), b"system" | b"status" | b"error");
+    let role = match &*role.bytes() {
+        b"user" if !is_notice => Role::Operator,
+        b"assistant" if !is_notice => Role::Assistant,
+        _ => Role::Harness,
+    };
+    let time = time.time();
+    let mut said = Message { key, role, time, ..Message::default() };
+    blocks::fill(&mut said, content, out);
+    if role == Role::Operator {
+        said.body = unwrapped(&said.body);
+    }
+    out.message(said);
+    for block in content.items() {
+        let [kind, id, answers, output, is_error] =
+            block.pick(["type", "id", "tool_use_id", "content", "is_error"]);
+        if kind.is("tool_use") {
+            calls.insert(id.raw(), key.and(id.bytes()));
+            blocks::call(block, key.and(id.bytes()), time, out);
+        } else if let Some(&call) = calls.get(answers.raw()).filter(|_| kind.is("tool_result")) {
+            // A tool that runs several commands says of each whether it worked.
+            let failed = is_error.is_true()
+                || output.one_or_many().any(|part| part.get("success").raw() == b"false");
+            blocks::result(ToolResult { call, time, failed, ..ToolResult::default() }, output, out);
+        }
+    }
+}
+
+/// A prompt without the elements that Cline puts around and before it.
+fn unwrapped(prompt: &str) -> String {
+    let (mut body, mut rest) = (String::new(), prompt.trim_start());
+    let element = |text: &'_ str| {
+        let tag = ["mode_notice", "user_input", "user_command"]
+            .into_iter()
+            .find(|tag| text.strip_prefix('<').is_some_and(|text| text.starts_with(tag)))?;
+        let (start, end) = (text.find('>')? + 1, text.find(&format!("</{tag}>"))?);
+        (start <= end).then_some((tag, start..end))
+    };
+    while let Some((tag, inside)) = element(rest) {
+        let (words, after) = (&rest[inside.clone()], &rest[inside.end + tag.len() + "</>".len()..]);
+        match (tag, element(words)) {
+            ("mode_notice", _) => {}
+            // A notice or a command can be inside the input's own wrapper.
+            ("user_input", Some((inner, _)))
+                if inner != tag && body.is_empty() && !words.contains("<user_input") =>
+            {
+                body = unwrapped(words);
+            }
+            _ => markdown::append(&mut body, words),
+        }
+        rest = after.trim_start();
+    }
+    markdown::append(&mut body, rest);
+    body
+}

@@ -1,0 +1,208 @@
+//! The data exports of ChatGPT and claude.ai: a ZIP or folder around one long array of conversations.
+
+mod archive;
+mod chatgpt;
+mod claude_ai;
+mod stream;
+mod tree;
+
+use std::io;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use super::files::file_name;
+use super::record::Session;
+use super::sink::Sink;
+use super::{Holds, Log, Source, apps, looks_unique};
+use crate::json::{Json, Parser};
+use crate::key::Key;
+use crate::{Environment, Problem};
+use archive::{Archive, Entry};
+use chatgpt::Assets;
+
+/// A vendor's export.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Export {
+    ChatGpt,
+    ClaudeAi,
+}
+
+impl Export {
+    /// The vendor of a conversation. Both call their file `conversations.json`.
+    fn of(conversation: Json<'_>) -> Option<Self> {
+        match conversation.pick(["mapping", "chat_messages"]) {
+            [mapping, _] if mapping.is_object() => Some(Self::ChatGpt),
+            [_, messages] if messages.exists() => Some(Self::ClaudeAi),
+            _ => None,
+        }
+    }
+
+    fn product(self) -> &'static str {
+        match self {
+            Self::ChatGpt => "ChatGPT",
+            Self::ClaudeAi => "claude.ai",
+        }
+    }
+
+    /// The files of conversations at `path`, which is a ZIP, a folder or one such file.
+    fn shards(self, path: &Path, problems: &mut Vec<Problem>) -> io::Result<Vec<Log>> {
+        let mut archive = Archive::open(path)?;
+        let shards = archive.shards();
+        let mut logs = Vec::new();
+        for shard in &shards {
+            let vendor = first_of(&mut archive, shard, Self::of);
+            if let Some(other) = vendor.filter(|vendor| *vendor != self) {
+                let (product, source) = (other.product(), other.name());
+                return Err(io::Error::other(format!(
+                    "this is a {product} export: its source is {source:?}"
+                )));
+            }
+            if vendor.is_some() || archive::is_shard(shard.file_name()) {
+                logs.push(Log { holds: Holds::Sessions, ..archive.log(shard)? });
+            }
+        }
+        let manifest = archive.beside_shards("export_manifest.json");
+        let mut parser = Parser::default();
+        let listed = parser
+            .parse(&manifest)
+            .unwrap_or_default()
+            .get("logical_files")
+            .get("conversations.json");
+        for name in listed.get("files").or(listed).items().filter_map(Json::string) {
+            if !path.ends_with(shards.first().map_or("", Entry::file_name))
+                && !shards.iter().any(|shard| name.ends_with(shard.file_name()))
+            {
+                problems.push(Problem::unreadable(
+                    path,
+                    format_args!("{name:?} is listed in the export's manifest, and is missing"),
+                ));
+            }
+        }
+        Ok(logs)
+    }
+}
+
+impl Source for Export {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::ChatGpt => "chatgpt",
+            Self::ClaudeAi => "claude-ai",
+        }
+    }
+
+    fn parser_version(&self) -> u32 {
+        1
+    }
+
+    fn roots(&self, _: &Environment) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    fn is_export(&self) -> bool {
+        true
+    }
+
+    fn account(&self, root: &Path) -> Option<String> {
+        [root.to_owned()].into_iter().chain(parts(root)).find_map(|path| {
+            let mut archive = Archive::open(&path).ok()?;
+            let shard = archive.shards().into_iter().next()?;
+            let (file, field) = match self {
+                Self::ChatGpt => ("user.json", "id"),
+                Self::ClaudeAi => ("users.json", "uuid"),
+            };
+            first_of(&mut archive, &shard, |first| first.get("account").get("uuid").string())
+                .or_else(|| {
+                    Parser::default()
+                        .parse(&archive.beside_shards(file))
+                        .ok()?
+                        .one_or_many()
+                        .next()?
+                        .get(field)
+                        .string()
+                })
+        })
+    }
+
+    fn logs(&self, root: &Path, problems: &mut Vec<Problem>) -> Vec<Log> {
+        let mut list = |path: &Path| {
+            self.shards(path, problems).unwrap_or_else(|cause| {
+                problems.push(Problem::unreadable(path, cause));
+                Vec::new()
+            })
+        };
+        let mut logs = list(root);
+        if logs.is_empty() {
+            logs = parts(root).flat_map(|part| list(&part)).collect();
+        }
+        if logs.is_empty() && problems.is_empty() {
+            let cause = format!(
+                "no {} conversations are here. Give the ZIP or folder that has conversations.json",
+                self.product()
+            );
+            problems.push(Problem::unreadable(root, cause));
+        }
+        logs
+    }
+
+    fn read(&self, log: &Log, _: Option<&str>, out: &mut Sink<'_>) -> io::Result<Option<String>> {
+        let mut archive = Archive::open(&log.path)?;
+        let shard = archive.entry_of(log)?;
+        let mut assets = Assets::beside(&log.path);
+        let place = log.part.as_ref().map(|part| format!("{part}: ")).unwrap_or_default();
+        let outcome = stream::each(archive.reader(&shard)?, |found, offset| {
+            out.advance_to(offset);
+            match (found, self) {
+                (Ok(conversation), Self::ChatGpt) => {
+                    chatgpt::conversation(conversation, &mut assets, out)
+                }
+                (Ok(conversation), Self::ClaudeAi) => claude_ai::conversation(conversation, out),
+                (Err(cause), _) => Err(cause),
+            }
+            .unwrap_or_else(|cause| {
+                out.damaged(format_args!(
+                    "{place}the conversation at byte {} was skipped: {cause}",
+                    offset + 1
+                ))
+            });
+            if out.is_done() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        assets.report(out);
+        outcome.map(|()| None).map_err(|cause| io::Error::other(format!("{place}{cause}")))
+    }
+}
+
+/// The ZIPs in a folder, for an export that was downloaded in several.
+fn parts(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    apps::children(folder)
+        .into_iter()
+        .filter(|path| file_name(path).to_lowercase().ends_with(".zip"))
+}
+
+/// Something about a shard's first sound conversation.
+fn first_of<T>(
+    archive: &mut Archive,
+    shard: &Entry,
+    about: impl Fn(Json<'_>) -> Option<T>,
+) -> Option<T> {
+    let mut answer = None;
+    let reader = archive.reader(shard).ok()?;
+    // Whatever is wrong with the file is reported when it is imported.
+    let _ = stream::each(reader, |found, _| match found {
+        Ok(conversation) => {
+            answer = about(conversation);
+            ControlFlow::Break(())
+        }
+        Err(_) => ControlFlow::Continue(()),
+    });
+    answer
+}
+
+/// An export is a record of the past, so its conversations start out archived.
+fn session(id: String, began: Option<i64>, updated: Option<i64>) -> Session {
+    Session { id, began, active: updated.or(began), archived: true, ..Session::default() }
+}
+
+/// A message keeps its id from one export to the next, and in a conversation that branches from its own.
+fn message_key(conversation: &str, id: &[u8]) -> Key {
+    if looks_unique(id) { Key::of(id) } else { Key::of(conversation).and(id) }
+}
