@@ -67,6 +67,8 @@ impl Book {
             "archive" => with(options, |options| self.archive(&options)),
             "collections" => with(options, |NoOptions {}| self.collections()),
             "read" => with(options, |options| self.read(&options)),
+            "export" => with(options, |options| self.export(&options)),
+            "forget" => with(options, |options| self.forget(&options)),
             "payload" => with(options, |options| self.payload(&options)),
             "record" => with(options, |options| self.record(&options)),
             "carry_cost" => with(options, |options| self.carry_cost(&options)),

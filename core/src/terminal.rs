@@ -10,11 +10,27 @@ pub fn one_line(text: &str) -> String {
     spell_out(text, |_| false)
 }
 
+/// JSON text with the same value, in which the control characters that JSON lets through are escaped as well.
+pub fn json(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character > '~' && is_unsafe(character) {
+            shown += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+fn is_unsafe(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+}
+
 fn spell_out(text: &str, allowed: fn(char) -> bool) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        let reorders = matches!(character, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-        if (character.is_control() || reorders) && !allowed(character) {
+        if is_unsafe(character) && !allowed(character) {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);

@@ -77,7 +77,8 @@ pub(super) fn save(
     resume: Option<&str>,
 ) -> Result<()> {
     connection
-        .prepare_cached("INSERT OR REPLACE INTO cursor (scope, log, version, parser, session, resume) VALUES (?, ?, ?, ?, ?, ?)")?
+        .prepare_cached("INSERT OR REPLACE INTO cursor (scope, log, version, parser, session, resume)
+             VALUES (?1, ?2, ?3, ?4, ?5, iif(?5 IN (SELECT session FROM forgotten_session), NULL, ?6))")?
         .execute(params![scope.0, key(source, log), log.stamp.version, source.parser_version(), session, resume])?;
     Ok(())
 }

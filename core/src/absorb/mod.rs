@@ -4,6 +4,7 @@ mod apply;
 pub(crate) mod bound;
 mod classify;
 mod cursors;
+mod forgotten;
 mod order;
 mod pipeline;
 mod plan;
@@ -178,7 +179,15 @@ impl Book {
             )?;
             transaction.commit()?;
         }
-        progress.summary(&report);
+        // A forget that was cut short. If a reader is still in its way, the next import tries again.
+        match (!options.dry_run).then(|| self.sweep()) {
+            Some(Err(error)) if error.kind() != crate::ErrorKind::Timeout => {
+                return Err(
+                    error.context("the import is done, but an earlier forget cannot be finished")
+                );
+            }
+            _ => progress.summary(&report),
+        }
         Ok(report)
     }
 

@@ -3,11 +3,11 @@
 use foldhash::{HashMap, HashSet};
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::Added;
 use super::stores::Destination;
+use super::{Added, forgotten};
 use crate::Result;
 use crate::key::Key;
-use crate::sources::record::Telling;
+use crate::sources::record::{Message, Telling, ToolCall};
 use crate::sources::sink::{Batch, Finish, Item};
 
 /// What to do with a batch's text.
@@ -76,6 +76,8 @@ pub(super) struct Planner {
     planned: HashMap<Key, Held>,
     emptied: HashSet<i64>,
     tellings: HashMap<Key, bool>,
+    /// What emptied conversations held. They get it back, even if another collection forgot its own copy.
+    to_restore: HashSet<Key>,
 }
 
 impl Planner {
@@ -105,6 +107,13 @@ impl Planner {
             tail = Tail { seq: 0, key: None, ..tail };
         }
         let mut lookup = Lookup::new(connection)?;
+        tail.forgotten |=
+            forgotten::has_session(connection, destination.source.name(), &batch.session)?;
+        let mut elsewhere = Vec::new();
+        if lookup.tombstone.is_some() {
+            elsewhere = forgotten::other_namespaces(connection, destination)?;
+            self.to_restore.extend(forgotten::keys_in(connection, tail.row.filter(|_| reset))?);
+        }
         let scoped = |key: Key| destination.namespace.and(key);
         let telling =
             batch.session.telling.map(|told| Telling { history: scoped(told.history), ..told });
@@ -115,6 +124,13 @@ impl Planner {
         for item in &batch.items {
             steps.push(match item {
                 _ if tail.forgotten || is_retold => Step::Skip,
+                Item::Message(Message { key, .. })
+                | Item::Call { call: ToolCall { key, .. }, .. }
+                    if lookup.is_forgotten_in(&elsewhere, *key)?
+                        && !self.to_restore.contains(&scoped(*key)) =>
+                {
+                    Step::Skip
+                }
                 Item::Message(message) => {
                     let key = scoped(message.key);
                     if self.message(&mut lookup, key)?.is_some() {
@@ -261,6 +277,13 @@ impl<'c> Lookup<'c> {
                 .then(|| connection.prepare_cached("SELECT 1 FROM tombstone WHERE key = ?"))
                 .transpose()?,
         })
+    }
+
+    fn is_forgotten_in(&mut self, namespaces: &[Key], key: Key) -> Result<bool> {
+        let Some(query) = &mut self.tombstone else { return Ok(false) };
+        namespaces
+            .iter()
+            .try_fold(false, |found, namespace| Ok(found || query.exists([namespace.and(key)])?))
     }
 }
 

@@ -32,7 +32,7 @@ impl Destination {
             Some(name) => name.to_owned(),
             None => default_collection(book, source, &root)?,
         };
-        let namespace = Key::of(&collection).and(source.name());
+        let namespace = namespace(&collection, source);
         Ok(Self { source, root, collection, is_default: chosen.is_none(), namespace })
     }
 
@@ -59,6 +59,10 @@ impl Destination {
     pub fn conversation_id(&self, session: &str) -> String {
         format!("{:016x}", self.namespace.and(session).short())
     }
+}
+
+pub(super) fn namespace(collection: &str, source: &dyn Source) -> Key {
+    Key::of(collection).and(source.name())
 }
 
 fn default_collection(book: &Book, source: &dyn Source, root: &Path) -> Result<String> {

@@ -117,6 +117,15 @@ impl Payloads {
         Err(Error::new(crate::ErrorKind::Refused, cause))
     }
 
+    /// Deletes a conversation's files, if it has any.
+    pub fn remove(&self, conversation: &str) -> Result<()> {
+        let folder = self.folder.join(conversation);
+        match std::fs::remove_dir_all(&folder) {
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(()),
+            outcome => outcome.map_err(|cause| Error::io(&folder, cause)),
+        }
+    }
+
     /// Puts what was written on the disk, so that no committed row points to a file that a power cut could take.
     pub fn sync(&mut self) -> Result<()> {
         let Some((files, syncer)) = self.syncer.take() else { return Ok(()) };

@@ -131,6 +131,12 @@ CREATE TABLE telling (history BLOB PRIMARY KEY, is_fallback INTEGER NOT NULL) ST
 -- Keys of messages and calls that were forgotten, so that no copy brings them back.
 CREATE TABLE tombstone (key BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
 
+-- Sessions whose text no collection may import.
+CREATE TABLE forgotten_session (session INTEGER PRIMARY KEY REFERENCES session) STRICT;
+
+-- Forgotten conversations whose bytes may still be in free space or in payload files.
+CREATE TABLE unswept (conversation INTEGER PRIMARY KEY REFERENCES conversation) STRICT;
+
 -- Search indexes, by the id of a message, a call and a conversation. Their text is folded before it gets here.
 CREATE VIRTUAL TABLE message_index USING fts5(terms, content = '', contentless_delete = 1, tokenize = 'ascii');
 CREATE VIRTUAL TABLE call_index USING fts5(terms, content = '', contentless_delete = 1, tokenize = 'ascii');

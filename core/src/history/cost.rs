@@ -1,6 +1,7 @@
 //! What conversations cost, from the ledger's sums.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,16 @@ pub struct Cost {
     pub other_units: BTreeMap<String, Amount>,
     /// Requests with no known price, which the amounts leave out.
     pub unpriced: u64,
+}
+
+/// As in `$1.25 + 3 credits + 2 unpriced`, and empty if nothing was recorded.
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dollars = self.cost_usd.map(|amount| format!("${}", amount.rounded(2)));
+        let others = self.other_units.iter().map(|(unit, amount)| format!("{amount} {unit}"));
+        let unpriced = (self.unpriced > 0).then(|| format!("{} unpriced", self.unpriced));
+        f.pad(&dollars.into_iter().chain(others).chain(unpriced).collect::<Vec<_>>().join(" + "))
+    }
 }
 
 /// Sums the sessions that the query `$start` selects and all that they started, each once.

@@ -74,6 +74,22 @@ pub struct ToolCall {
     pub payloads: Vec<Payload>,
 }
 
+impl ToolCall {
+    /// How it ended in a few words, such as `failed after 1.5 s`. `None` if it went well and was not timed.
+    pub fn outcome(&self) -> Option<String> {
+        let took = self.duration_ms.map(|ms| match ms {
+            ..1000 => format!("{ms} ms"),
+            _ => format!("{}.{} s", ms / 1000, ms % 1000 / 100),
+        });
+        match (self.failed, took) {
+            (None, _) => Some("no result".to_owned()),
+            (Some(true), Some(took)) => Some(format!("failed after {took}")),
+            (Some(true), None) => Some("failed".to_owned()),
+            (Some(false), took) => took,
+        }
+    }
+}
+
 /// Where a message is. It displays as `id:seq`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

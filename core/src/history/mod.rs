@@ -5,7 +5,9 @@
 mod collections;
 mod cost;
 mod entries;
+mod export;
 mod filter;
+mod forget;
 pub(crate) mod index;
 mod lineage;
 mod list;
@@ -18,6 +20,8 @@ pub(crate) mod terms;
 pub use collections::Collection;
 pub use cost::Cost;
 pub use entries::{Citation, Entry, Message, Payload, ToolCall};
+pub use export::{Export, ExportOptions, Format};
+pub use forget::{ForgetOptions, Forgotten};
 pub use index::Reindexed;
 pub use list::{ArchiveOptions, Conversation, ConversationOptions, ListOptions, Listing};
 pub use payload::{PayloadFile, PayloadOptions};

@@ -1,7 +1,7 @@
 //! Markdown for text that was not written as Markdown.
 
 /// A fenced block that nothing inside can close.
-pub(super) fn fenced(language: &str, text: &str) -> String {
+pub(crate) fn fenced(language: &str, text: &str) -> String {
     let fence = "`".repeat(3.max(longest_run(text) + 1));
     format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches(['\r', '\n']))
 }
@@ -19,7 +19,7 @@ pub(super) fn shell_command(command: &str) -> String {
 }
 
 /// Adds a paragraph, unless it is blank.
-pub(super) fn append(body: &mut String, paragraph: &str) {
+pub(crate) fn append(body: &mut String, paragraph: &str) {
     if !paragraph.trim().is_empty() {
         body.push_str(if body.is_empty() { "" } else { "\n\n" });
         body.push_str(paragraph);

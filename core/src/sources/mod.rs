@@ -14,7 +14,7 @@ pub(crate) mod files;
 mod gemini;
 mod goose;
 mod lines;
-mod markdown;
+pub(crate) mod markdown;
 mod opencode;
 pub(crate) mod record;
 pub(crate) mod sink;

@@ -31,11 +31,16 @@ impl Console {
         self.failed = true;
     }
 
+    pub fn is_json(&self) -> bool {
+        self.json
+    }
+
     /// Prints a result as JSON if that was asked for, and otherwise as `text` writes it.
     pub fn show<T: Serialize>(&self, result: &T, text: impl FnOnce(&T) -> String) -> Outcome {
         let mut out = BufWriter::new(io::stdout().lock());
         if self.json {
-            serde_json::to_writer(&mut out, result).map_err(io::Error::from)?;
+            let json = serde_json::to_string(result).map_err(io::Error::from)?;
+            out.write_all(terminal::json(&json).as_bytes())?;
         } else {
             out.write_all(terminal::safe(text(result).trim_end()).as_bytes())?;
         }

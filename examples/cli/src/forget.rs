@@ -2,20 +2,53 @@
 
 use clap::Args;
 use tallybook::Book;
+use tallybook::history::{ForgetOptions, Forgotten};
 
 use crate::console::Console;
+use crate::history::shortened;
+use crate::table::{count, table};
 use crate::{Outcome, exchange};
 
 #[derive(Args)]
 pub struct Arguments {
+    /// A conversation's id, a harness's session id, or the start of either
+    #[arg(required_unless_present = "machine")]
+    id: Option<String>,
     /// The label of a merged machine, whose ledger rows are to go
-    #[arg(long, value_name = "LABEL")]
-    machine: String,
-    /// Report what would go, and remove nothing
+    #[arg(long, value_name = "LABEL", conflicts_with = "id")]
+    machine: Option<String>,
+    /// Say what would go, and change nothing
     #[arg(long)]
     dry_run: bool,
 }
 
 pub fn run(book: &mut Book, arguments: Arguments, console: &Console) -> Outcome {
-    exchange::forget(book, arguments.machine, arguments.dry_run, console)
+    let Arguments { id, machine, dry_run } = arguments;
+    if let Some(machine) = machine {
+        return exchange::forget(book, machine, dry_run, console);
+    }
+    let conversation = id.unwrap_or_default();
+    console.show(&book.forget(&ForgetOptions { conversation, dry_run })?, conversations)
+}
+
+fn conversations(forgotten: &Forgotten) -> String {
+    if forgotten.conversations.is_empty() {
+        return "That conversation was forgotten before.".to_owned();
+    }
+    let rows = forgotten.conversations.iter().map(|one| {
+        let title = shortened(one.title.as_deref().unwrap_or_default());
+        vec![one.id.clone(), one.collection.clone(), title, count(one.messages.into())]
+    });
+    let mut text = format!(
+        "{}\n\n{} the above. Messages: {}. Tool calls: {}. Payloads: {}.\nThe cost stays, and so do the harness's own logs.",
+        table(&["Id", "Collection", "Title", "Messages"], 3, rows),
+        if forgotten.dry_run { "Would forget" } else { "Forgot" },
+        count(forgotten.messages),
+        count(forgotten.tool_calls),
+        count(forgotten.payloads),
+    );
+    if !forgotten.forks.is_empty() {
+        text += &format!("\nThese forks keep their own messages: {}", forgotten.forks.join(", "));
+    }
+    text
 }

@@ -6,7 +6,9 @@ mod console;
 mod cost;
 mod exchange;
 mod forget;
+mod history;
 mod table;
+mod transcript;
 
 use std::ffi::OsString;
 use std::io::ErrorKind::BrokenPipe;
@@ -44,7 +46,23 @@ enum Command {
     Cost(cost::Arguments),
     /// Add other machines' ledgers to this one
     Merge(exchange::Merge),
-    /// Remove a merged machine's rows
+    /// Search messages, titles and tool calls
+    Search(history::Search),
+    /// List recent conversations
+    List(history::List),
+    /// Read a conversation
+    Show(transcript::Show),
+    /// Write a conversation as Markdown, JSON or one HTML page
+    Export(transcript::Export),
+    /// Hide a conversation from lists
+    Archive(history::Named),
+    /// Show an archived conversation in lists again
+    Unarchive(history::Named),
+    /// List collections, with their counts and cost
+    Collections,
+    /// Build the search index again
+    Reindex,
+    /// Remove a conversation's text for good, or a merged machine's rows
     Forget(forget::Arguments),
 }
 
@@ -97,6 +115,14 @@ fn dispatch(cli: Cli, console: &mut Console) -> Outcome {
         Command::Absorb(arguments) => absorb::run(book, arguments, console),
         Command::Cost(arguments) => cost::run(book, arguments, console),
         Command::Merge(arguments) => exchange::merge(book, arguments, console),
+        Command::Search(arguments) => history::search(book, arguments, console),
+        Command::List(arguments) => history::list(book, arguments, console),
+        Command::Show(arguments) => transcript::show(book, arguments, console),
+        Command::Export(arguments) => transcript::export(book, arguments, console),
+        Command::Archive(named) => history::archive(book, named, true, console),
+        Command::Unarchive(named) => history::archive(book, named, false, console),
+        Command::Collections => history::collections(book, console),
+        Command::Reindex => history::reindex(book, console),
         Command::Forget(arguments) => forget::run(book, arguments, console),
     }
 }

@@ -1,7 +1,7 @@
 //! Plain tables and the numbers in them.
 
 use comfy_table::{CellAlignment, Table, presets};
-use tallybook::{Amount, terminal};
+use tallybook::{Amount, Book, terminal};
 
 /// Lays out rows under a header. Columns from `first_number` on are aligned right.
 pub fn table(
@@ -36,4 +36,9 @@ pub fn dollars(amount: Option<Amount>) -> String {
         Some(amount) if amount < Amount::ZERO => format!("-${}", (-amount).rounded(2)),
         Some(amount) => format!("${}", amount.rounded(2)),
     }
+}
+
+/// A time on the machine's own clock.
+pub fn clock(book: &Book, time: jiff::Timestamp) -> String {
+    book.environment().time_zone.to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string()
 }

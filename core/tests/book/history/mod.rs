@@ -1,5 +1,7 @@
 //! Searching, listing, reading, exporting and forgetting.
 
+mod export;
+mod forget;
 mod list;
 mod read;
 mod search;

@@ -1,0 +1,138 @@
+//! A conversation as one page that needs no other file and has no script.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use foldhash::HashSet;
+use jiff::tz::TimeZone;
+
+use super::{arguments, clock, facts, prose, title};
+use crate::Book;
+use crate::book::payloads::safe_media_type;
+use crate::history::{Entry, Message, Page, Payload, ToolCall};
+
+/// A second line of defence, should anything get past the escaping.
+const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
+
+pub(super) fn document(book: &Book, page: &Page, zone: &TimeZone) -> String {
+    let (title, facts) =
+        (escaped(&title(&page.conversation)), escaped(&facts(&page.conversation, zone)));
+    let style = include_str!("page.css");
+    let html = format!(
+        r#"<!doctype html>
+<html>
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{POLICY}">
+<meta http-equiv="x-dns-prefetch-control" content="off">
+<meta name="referrer" content="no-referrer">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+<style>
+{style}</style>
+</head>
+<body>
+<header><h1 dir="auto">{title}</h1><p>{facts}</p></header>
+<main>
+"#
+    );
+    let anchors = page.history.iter().chain(&page.entries).filter_map(|entry| match entry {
+        Entry::Message(message) => Some((&*message.conversation, message.seq)),
+        Entry::ToolCall(_) => None,
+    });
+    let mut writer = Writer { book, zone, anchors: anchors.collect(), html };
+    writer.entries(&page.history);
+    if !page.history.is_empty() {
+        writer.html += "<p class=\"fork\">This conversation forks here</p>\n";
+    }
+    writer.entries(&page.entries);
+    writer.html + "</main>\n</body>\n</html>\n"
+}
+
+struct Writer<'a> {
+    book: &'a Book,
+    zone: &'a TimeZone,
+    /// The messages that are on the page.
+    anchors: HashSet<(&'a str, u32)>,
+    html: String,
+}
+
+impl Writer<'_> {
+    fn entries(&mut self, entries: &[Entry]) {
+        for entry in entries {
+            match entry {
+                Entry::Message(message) => self.message(message),
+                Entry::ToolCall(call) => self.call(call),
+            }
+        }
+    }
+
+    fn message(&mut self, message: &Message) {
+        let Message { conversation, seq, role, .. } = message;
+        let cited = escaped(&format!("{conversation}:{seq}"));
+        self.html += &format!("<article id=\"{cited}\" class=\"{role:?}\"><header><b>{role:?}</b>");
+        if let Some(time) = message.time {
+            self.html += &format!(" <time datetime=\"{time}\">{}</time>", clock(time, self.zone));
+        }
+        if let Some(re) = &message.re {
+            let target = escaped(&re.to_string());
+            self.html += &match self.anchors.contains(&(&*re.conversation, re.seq)) {
+                true => format!(" <a href=\"#{target}\">follows {target}</a>"),
+                false => format!(" <span>follows {target}</span>"),
+            };
+        }
+        self.html += &format!(
+            " <a class=\"seq\" href=\"#{cited}\" title=\"{cited}\">#{seq}</a></header>\n<div dir=\"auto\">"
+        );
+        prose::push_html(&mut self.html, &message.body);
+        self.html += "</div>";
+        self.payloads(conversation, &message.payloads);
+        self.html += "</article>\n";
+    }
+
+    fn call(&mut self, call: &ToolCall) {
+        self.html += &format!(
+            "<details{}><summary><b>{}</b> <code>{}</code> <span>{}</span></summary>\n",
+            if call.failed == Some(true) { " class=\"failed\"" } else { "" },
+            escaped(&call.name),
+            escaped(call.subject.lines().next().unwrap_or_default()),
+            call.outcome().unwrap_or_default(),
+        );
+        let (_, input) = arguments(call);
+        for (label, body) in
+            [("Input", &*input), ("Output", call.output.as_deref().unwrap_or_default())]
+        {
+            if !body.trim().is_empty() {
+                self.html += &format!("<small>{label}</small><pre>\n{}</pre>\n", escaped(body));
+            }
+        }
+        self.payloads(&call.conversation, &call.payloads);
+        self.html += "</details>\n";
+    }
+
+    /// A file that has gone from the folder does not stop the rest from being exported.
+    fn payloads(&mut self, conversation: &str, payloads: &[Payload]) {
+        for Payload { name, size, .. } in payloads {
+            let (media_type, shown) = (safe_media_type(name), escaped(name));
+            let image = media_type.starts_with("image/").then(|| {
+                let path = self.book.payloads().file(conversation, name).ok()?;
+                std::fs::read(path).ok()
+            });
+            self.html += &match image {
+                Some(Some(bytes)) => format!(
+                    "<img alt=\"Attached image\" src=\"data:{media_type};base64,{}\">",
+                    BASE64_STANDARD.encode(bytes)
+                ),
+                Some(None) => format!("<p class=\"file\">The image {shown} cannot be read</p>"),
+                None => format!("<p class=\"file\">Attachment {shown}, {size} bytes</p>"),
+            };
+        }
+    }
+}
+
+/// Safe between tags and in a quoted attribute.
+fn escaped(text: &str) -> String {
+    let mut html = String::with_capacity(text.len());
+    // Writing to a string cannot fail.
+    let _ = pulldown_cmark_escape::escape_html(&mut html, text);
+    html
+}

@@ -1,0 +1,200 @@
+//! Takes a conversation's text off the disk.
+//!
+//! One transaction deletes the rows and notes them as unswept. The sweep then deletes the payloads, rewrites the
+//! book without its free space and empties the write-ahead log. It can be repeated until it has run to its end.
+
+use std::time::Duration;
+
+use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
+
+use super::{Conversation, index, list, lookup};
+use crate::{Book, Error, ErrorKind, Result};
+
+/// How long the sweep waits for readers of the old pages. It keeps writers out meanwhile.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Which conversation to forget.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ForgetOptions {
+    /// Its id, its session's id, or the start of either.
+    pub conversation: String,
+    /// Reports what would go, and changes nothing.
+    pub dry_run: bool,
+}
+
+/// What was forgotten, or would be.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Forgotten {
+    /// Whether nothing was changed.
+    pub dry_run: bool,
+    /// The conversation, its copies in other collections and its subagents, as they were.
+    pub conversations: Vec<Conversation>,
+    /// How many messages they had.
+    pub messages: u64,
+    /// How many tool calls.
+    pub tool_calls: u64,
+    /// How many payload files.
+    pub payloads: u64,
+    /// The ids of forks that continue them. These keep what is their own.
+    pub forks: Vec<String>,
+}
+
+/// The sessions of the conversation `?1`, and all that they started.
+macro_rules! with_sessions {
+    ($statement:literal) => {
+        concat!(
+            "WITH RECURSIVE doomed (id, root) AS (
+                SELECT id, coalesce(root, id) FROM session WHERE id IN (
+                    SELECT session FROM conversation WHERE id = ?1 UNION SELECT session FROM binding WHERE conversation = ?1)
+                UNION SELECT s.id, s.root FROM doomed JOIN session s ON s.root = doomed.root AND s.parent = doomed.id) ",
+            $statement
+        )
+    };
+}
+
+/// Restricts a statement to the conversations whose rows are in the JSON array `?1`.
+macro_rules! of_these {
+    ($($before:literal)? ; $($after:literal)?) => {
+        concat!($($before,)? " IN (SELECT value FROM json_each(?1)) " $(, $after)?)
+    };
+}
+
+impl Book {
+    /// Removes a conversation's messages, title, tool calls, payloads and index entries from the disk, with those of
+    /// its subagents and of its copies in other collections. No import brings them back. The cost stays.
+    ///
+    /// This rewrites the whole book, and needs free space for two more copies of it while it runs.
+    ///
+    /// # Errors
+    ///
+    /// Fails unless the id means exactly one session or conversation. If it is cut short, or fails with
+    /// [`Timeout`](ErrorKind::Timeout) because a reader holds the old pages, the same call or the next import finishes it.
+    pub fn forget(&mut self, options: &ForgetOptions) -> Result<Forgotten> {
+        let transaction = if options.dry_run { self.snapshot()? } else { self.write()? };
+        let named = named(&transaction, &options.conversation)?;
+        let doomed = reach(&transaction, named)?;
+        let report = Forgotten { dry_run: options.dry_run, ..survey(&transaction, &doomed)? };
+        if options.dry_run {
+            return Ok(report);
+        }
+        if !doomed.is_empty() {
+            delete(&transaction, named, &doomed)?;
+        }
+        transaction.commit()?;
+        self.sweep()?;
+        Ok(report)
+    }
+
+    /// Removes what is left on the disk of forgotten conversations. It costs nothing if they have been swept.
+    pub(crate) fn sweep(&self) -> Result<()> {
+        let unswept: Vec<(i64, String)> = self
+            .connection
+            .prepare_cached("SELECT c.id, c.public_id FROM unswept u CROSS JOIN conversation c ON c.id = u.conversation")?
+            .query_map([], |row| row.try_into())?
+            .collect::<rusqlite::Result<_>>()?;
+        if unswept.is_empty() {
+            return Ok(());
+        }
+        unswept.iter().try_for_each(|(_, id)| self.payloads().remove(id))?;
+        let impatient = Self::open(self.path(), self.environment.clone())?.connection;
+        // Asked first as well, so that a reader who stays for hours does not cost a rewrite each time.
+        empty_the_log(&impatient)?;
+        // `secure_delete` would miss the stale copies that page splits and earlier updates left behind.
+        self.connection.execute_batch("VACUUM")?;
+        empty_the_log(&impatient)?;
+        let rows: Vec<_> = unswept.iter().map(|(row, _)| row).collect();
+        self.connection
+            .execute(of_these!("DELETE FROM unswept WHERE conversation";), [format!("{rows:?}")])?;
+        Ok(())
+    }
+}
+
+/// The conversation that `name` means. Copies of one session are no ambiguity here, since they all go.
+fn named(connection: &Connection, name: &str) -> Result<i64> {
+    let found = lookup::candidates(connection, name)?;
+    let rows: Vec<_> = found.iter().map(|one| one.row).collect();
+    let distinct: i64 = connection.query_row(
+        of_these!("SELECT count(DISTINCT iif(kind = 'absorbed', session, -id)) FROM conversation WHERE id";),
+        [format!("{rows:?}")],
+        |row| row.get(0),
+    )?;
+    if distinct > 1 { Err(lookup::ambiguous(name, &found)) } else { Ok(rows[0]) }
+}
+
+/// The conversations that go with this one, and are not forgotten yet.
+fn reach(connection: &Connection, named: i64) -> Result<Vec<i64>> {
+    let mut query = connection.prepare(with_sessions!(
+        "SELECT id FROM conversation
+         WHERE NOT forgotten AND (id = ?1 OR (kind = 'absorbed' AND session IN (SELECT id FROM doomed)))
+         ORDER BY id != ?1, id"
+    ))?;
+    Ok(query.query_map([named], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+}
+
+fn survey(connection: &Connection, doomed: &[i64]) -> Result<Forgotten> {
+    let rows = format!("{doomed:?}");
+    let count = |sql| connection.query_row(sql, [&rows], |row| row.get::<_, u32>(0)).map(u64::from);
+    let mut forks = connection.prepare(concat!(
+        "SELECT c.public_id FROM conversation c JOIN message m ON m.conversation = c.id AND m.seq = 1
+         JOIN message r ON r.key = m.re WHERE ",
+        of_these!("r.conversation"; "AND "),
+        of_these!("c.id NOT"; "ORDER BY c.id")
+    ))?;
+    let conversations = doomed.iter().map(|&row| list::describe(connection, row));
+    Ok(Forgotten {
+        dry_run: false,
+        conversations: conversations.collect::<Result<_>>()?,
+        messages: count(of_these!("SELECT count(*) FROM message WHERE conversation";))?,
+        tool_calls: count(of_these!("SELECT count(*) FROM call WHERE conversation";))?,
+        payloads: count(of_these!(
+            "SELECT count(DISTINCT conversation || '/' || name) FROM payload WHERE conversation";
+        ))?,
+        forks: forks.query_map([&rows], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?,
+    })
+}
+
+fn delete(connection: &Connection, named: i64, doomed: &[i64]) -> Result<()> {
+    connection.execute(
+        with_sessions!("INSERT OR IGNORE INTO forgotten_session (session) SELECT id FROM doomed"),
+        [named],
+    )?;
+    for sql in [
+        // A fork can have inherited the title, or have one that quotes a message which it only copied.
+        of_these!(
+            "UPDATE conversation SET title = NULL, title_rank = 0 WHERE id IN (
+                SELECT f.id FROM conversation f JOIN message m ON m.conversation = f.id AND m.seq = 1
+                JOIN message r ON r.key = m.re JOIN conversation o ON o.id = r.conversation WHERE o.id";
+            "AND (instr(f.title, o.title) OR EXISTS (
+                SELECT 1 FROM message WHERE conversation = o.id AND seq <= 10 AND instr(body, rtrim(f.title, '.… ')))))"
+        ),
+        of_these!("INSERT OR IGNORE INTO tombstone (key) SELECT key FROM message WHERE key IS NOT NULL AND conversation";),
+        of_these!("INSERT OR IGNORE INTO tombstone (key) SELECT key FROM call WHERE conversation";),
+        of_these!("DELETE FROM payload WHERE conversation";),
+        of_these!("DELETE FROM message WHERE conversation";),
+        of_these!("DELETE FROM call WHERE conversation";),
+        of_these!("DELETE FROM block WHERE conversation";),
+        of_these!("UPDATE conversation SET forgotten = 1, title = NULL, title_rank = 0, last_seq = 0 WHERE id";),
+        of_these!("INSERT OR IGNORE INTO unswept (conversation) SELECT id FROM conversation WHERE id";),
+    ] {
+        connection.execute(sql, [format!("{doomed:?}")])?;
+    }
+    // What a parser remembers can hold text, and a fork's log or a shared one has this conversation's too.
+    // The price is that each log is read from its start, the next time that it changes.
+    connection.execute("UPDATE cursor SET resume = NULL WHERE resume IS NOT NULL", [])?;
+    index::rebuild(connection).map(drop)
+}
+
+fn empty_the_log(connection: &Connection) -> Result<()> {
+    connection.busy_timeout(PATIENCE)?;
+    if connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
+        return Err(Error::new(
+            ErrorKind::Timeout,
+            "the conversation is deleted, but its bytes stay on the disk while another program is using the book: \
+             forget it again when that has finished",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,205 @@
+//! `search`, `list`, `archive`, `unarchive`, `collections` and `reindex`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde::de::{Deserialize, IntoDeserializer, value};
+use tallybook::history::{ArchiveOptions, Hit, HitKind, ListOptions, SearchOptions};
+use tallybook::{Book, Role, terminal};
+
+use crate::Outcome;
+use crate::console::Console;
+use crate::table::{clock, count, table};
+
+const TITLE_CHARACTERS: usize = 50;
+
+#[derive(Args)]
+struct Filters {
+    /// Only this collection. Repeat it for several
+    #[arg(long = "collection", value_name = "NAME")]
+    collections: Option<Vec<String>>,
+    /// Only this harness
+    #[arg(long)]
+    source: Option<String>,
+    /// Only conversations that ran in this directory or beneath it
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// Nothing from before: a date (2026-06-01), a time, today, or an age (2w)
+    #[arg(long, value_name = "WHEN")]
+    since: Option<String>,
+    /// Nothing from after. A day is included whole
+    #[arg(long, value_name = "WHEN")]
+    until: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Search {
+    /// Words that must all be there. '"In quotes"' they are a phrase, and word* may go on. Put -- before a word that starts with -
+    #[arg(required = true)]
+    words: Vec<String>,
+    #[command(flatten)]
+    filters: Filters,
+    /// Only messages from operator, assistant or harness
+    #[arg(long, value_parser = role)]
+    role: Option<Role>,
+    /// Also scan the whole input and output of every tool call
+    #[arg(long)]
+    tool_output: bool,
+    /// The most hits to show
+    #[arg(long, value_name = "N", default_value_t = SearchOptions::default().limit)]
+    limit: u32,
+    /// Skip this many of the best hits
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    offset: u32,
+}
+
+#[derive(Args)]
+pub struct List {
+    #[command(flatten)]
+    filters: Filters,
+    /// Only conversations whose title has these words
+    #[arg(long, value_name = "WORDS")]
+    title: Option<String>,
+    /// Include archived conversations
+    #[arg(long)]
+    archived: bool,
+    /// Include subagents' conversations
+    #[arg(long)]
+    subagents: bool,
+    /// The most conversations to show
+    #[arg(long, value_name = "N", default_value_t = ListOptions::default().limit)]
+    limit: u32,
+    /// Go on from where an earlier list stopped
+    #[arg(long, value_name = "NEXT")]
+    after: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Named {
+    /// A conversation's id, a harness's session id, or the start of either
+    id: String,
+}
+
+fn role(name: &str) -> Result<Role, value::Error> {
+    Role::deserialize(name.to_ascii_lowercase().into_deserializer())
+}
+
+pub fn search(book: &Book, arguments: Search, console: &Console) -> Outcome {
+    let Search { words, filters, role, tool_output, limit, offset } = arguments;
+    let Filters { collections, source, project, since, until } = filters;
+    let query = words.join(" ");
+    let options = SearchOptions {
+        query,
+        collections,
+        source,
+        project,
+        role,
+        since,
+        until,
+        tool_output,
+        limit,
+        offset,
+    };
+    console.show(&book.search(&options)?, |results| {
+        let mut parts: Vec<_> = results.hits.iter().map(|hit| hit_text(book, hit)).collect();
+        if results.more {
+            parts.push(format!("There are more: --offset {}", offset.saturating_add(limit)));
+        }
+        if parts.is_empty() { nothing(book, "No hits.") } else { parts.join("\n\n") }
+    })
+}
+
+fn hit_text(book: &Book, hit: &Hit) -> String {
+    let what = match (hit.kind, hit.role, &hit.tool) {
+        (_, Some(role), _) => format!("{role:?}"),
+        (HitKind::ToolOutput, _, Some(tool)) => format!("{tool} output"),
+        (_, _, Some(tool)) => format!("{tool} call"),
+        _ => "Title".to_owned(),
+    };
+    let about = [
+        Some(format!("{}:{}", hit.conversation, hit.seq)),
+        hit.time.map(|time| clock(book, time)),
+        Some(what),
+        hit.title.as_deref().map(shortened),
+    ];
+    let about: Vec<_> = about.into_iter().flatten().collect();
+    format!("{}\n    {}", terminal::one_line(&about.join("  ")), hit.snippet)
+}
+
+pub fn list(book: &Book, arguments: List, console: &Console) -> Outcome {
+    let List { filters, title, archived, subagents, limit, after } = arguments;
+    let Filters { collections, source, project, since, until } = filters;
+    let options = ListOptions {
+        collections,
+        source,
+        project,
+        since,
+        until,
+        title,
+        archived,
+        subagents,
+        limit,
+        after,
+    };
+    console.show(&book.list(&options)?, |listing| {
+        if listing.conversations.is_empty() {
+            return nothing(book, "No conversations.");
+        }
+        let rows = listing.conversations.iter().map(|one| {
+            let mark = if one.archived { "(archived) " } else { "" };
+            vec![
+                one.id.clone(),
+                clock(book, one.updated),
+                one.source.clone(),
+                format!("{mark}{}", shortened(one.title.as_deref().unwrap_or_default())),
+                one.project.clone().unwrap_or_default(),
+                count(one.messages.into()),
+                one.cost.to_string(),
+            ]
+        });
+        let more = listing.next.as_ref().map(|next| format!("\n\nThere are more: --after {next}"));
+        table(&["Id", "Active", "Source", "Title", "Project", "Messages", "Cost"], 5, rows)
+            + &more.unwrap_or_default()
+    })
+}
+
+pub fn archive(book: &mut Book, named: Named, archived: bool, console: &Console) -> Outcome {
+    let conversation = book.archive(&ArchiveOptions { conversation: named.id, archived })?;
+    console.show(&conversation, |one| {
+        format!("{} {}.", if archived { "Archived" } else { "Unarchived" }, one.id)
+    })
+}
+
+pub fn collections(book: &Book, console: &Console) -> Outcome {
+    console.show(&book.collections()?, |collections| {
+        let rows = collections.iter().map(|one| {
+            let counts = [one.conversations, one.archived, one.messages].map(count);
+            [one.name.clone()].into_iter().chain(counts).chain([one.cost.to_string()]).collect()
+        });
+        table(&["Collection", "Conversations", "Archived", "Messages", "Cost"], 1, rows)
+    })
+}
+
+pub fn reindex(book: &mut Book, console: &Console) -> Outcome {
+    console.show(&book.reindex()?, |indexed| {
+        let row = [indexed.messages, indexed.tool_calls, indexed.titles].map(count);
+        table(&["Messages indexed", "Tool calls", "Titles"], 0, [row.into()])
+    })
+}
+
+/// Says why, if the reason is that no text was ever imported.
+fn nothing(book: &Book, text: &str) -> String {
+    match book.collections() {
+        Ok(collections) if collections.is_empty() => {
+            format!("{text} Import some with: tallybook absorb all")
+        }
+        _ => text.to_owned(),
+    }
+}
+
+pub fn shortened(title: &str) -> String {
+    match title.char_indices().nth(TITLE_CHARACTERS) {
+        Some((end, _)) => format!("{}…", &title[..end]),
+        None => title.to_owned(),
+    }
+}

@@ -1,0 +1,172 @@
+//! `show` and `export`.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use tallybook::history::{
+    Entry, ExportOptions, Format, Page, Payload, PayloadOptions, ReadOptions,
+};
+use tallybook::{Book, terminal};
+
+use crate::Outcome;
+use crate::console::Console;
+use crate::table::clock;
+
+/// No conversation is this long, and a wider range would only fill memory.
+const LAST_SEQ: u32 = 10_000_000;
+
+#[derive(Args)]
+pub struct Show {
+    /// A conversation's id, a harness's session id, or the start of either. With :SEQ, that message and its context
+    #[arg(value_name = "ID[:SEQ]")]
+    id: String,
+    /// Only messages after this one
+    #[arg(long, value_name = "SEQ")]
+    after: Option<u32>,
+    /// Only messages before this one
+    #[arg(long, value_name = "SEQ")]
+    before: Option<u32>,
+    /// Only this many messages, from the end
+    #[arg(long, value_name = "N")]
+    tail: Option<u32>,
+    /// Only this many messages, from the start
+    #[arg(long, value_name = "N")]
+    limit: Option<u32>,
+    /// How many messages to show on each side of ID:SEQ
+    #[arg(long, value_name = "N", default_value_t = ReadOptions::default().context)]
+    context: u32,
+    /// Start a fork with the history that it continues
+    #[arg(long)]
+    history: bool,
+    /// Show the input and output of tool calls. --json always has them
+    #[arg(long)]
+    tool_output: bool,
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// A conversation's id, a harness's session id, or the start of either
+    id: String,
+    /// markdown, json or html [default: by the extension of --output, else markdown]
+    #[arg(long)]
+    format: Option<Format>,
+    /// Write to this new file, private to you, instead of standard output
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Only these messages and the calls after each, as in 1,4-7
+    #[arg(long, value_name = "SEQS", value_delimiter = ',', value_parser = range)]
+    only: Option<Vec<RangeInclusive<u32>>>,
+    /// Everything but these messages and the calls after each
+    #[arg(long, value_name = "SEQS", value_delimiter = ',', value_parser = range, conflicts_with = "only")]
+    except: Option<Vec<RangeInclusive<u32>>>,
+    /// Start a fork with the history that it continues
+    #[arg(long)]
+    history: bool,
+    /// An IANA time zone, such as Europe/Madrid [default: the machine's]
+    #[arg(long, value_name = "ZONE")]
+    tz: Option<String>,
+}
+
+fn range(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    match (first.trim().parse(), last.trim().parse()) {
+        (Ok(first), Ok(last @ ..=LAST_SEQ)) if first <= last => Ok(first..=last),
+        _ => Err("expected a message's number, or a range such as 4-7"),
+    }
+}
+
+pub fn show(book: &Book, arguments: Show, console: &Console) -> Outcome {
+    let Show { id, after, before, tail, limit, context, history, tool_output } = arguments;
+    let tool_bodies = tool_output || console.is_json();
+    let options =
+        ReadOptions { conversation: id, after, before, tail, limit, context, history, tool_bodies };
+    console.show(&book.read(&options)?, |page| page_text(book, page))
+}
+
+fn page_text(book: &Book, page: &Page) -> String {
+    let one = &page.conversation;
+    let facts =
+        [&one.id, &one.source, one.project.as_deref().unwrap_or_default(), &one.cost.to_string()];
+    let mut lines =
+        vec![terminal::one_line(one.title.as_deref().unwrap_or("(untitled)")), joined(&facts)];
+    lines.extend(page.earlier.map(|seq| format!("\nEarlier messages: --before {seq}")));
+    let mut was_call = false;
+    for entry in page.history.iter().chain(&page.entries) {
+        let is_call = matches!(entry, Entry::ToolCall(_));
+        lines.extend((!(was_call && is_call)).then(String::new));
+        was_call = is_call;
+        match entry {
+            Entry::Message(message) => {
+                lines.push(joined(&[
+                    &format!("{}:{}", message.conversation, message.seq),
+                    &message.time.map(|time| clock(book, time)).unwrap_or_default(),
+                    &format!("{:?}", message.role),
+                    &message.re.as_ref().map(|re| format!("follows {re}")).unwrap_or_default(),
+                ]));
+                // Indented, so that no text can pass for the heading of another message.
+                lines.extend(message.body.lines().map(|line| format!("    {line}")));
+                lines.extend(files(book, &message.conversation, &message.payloads));
+            }
+            Entry::ToolCall(call) => {
+                let outcome =
+                    call.outcome().map(|outcome| format!("({outcome})")).unwrap_or_default();
+                lines.push(format!("  > {}", joined(&[&call.name, &call.subject, &outcome])));
+                let bodies = call.input.iter().chain(&call.output).flat_map(|body| body.lines());
+                lines.extend(bodies.map(|line| format!("    | {line}")));
+                lines.extend(files(book, &call.conversation, &call.payloads));
+            }
+        }
+    }
+    lines.extend(page.later.map(|seq| format!("\nLater messages: --after {seq}")));
+    lines.join("\n")
+}
+
+fn joined(parts: &[&str]) -> String {
+    let parts: Vec<_> = parts.iter().copied().filter(|part| !part.is_empty()).collect();
+    terminal::one_line(&parts.join("  "))
+}
+
+fn files(book: &Book, conversation: &str, payloads: &[Payload]) -> Vec<String> {
+    let line = |payload: &Payload| {
+        let options =
+            PayloadOptions { conversation: conversation.to_owned(), name: payload.name.clone() };
+        match book.payload(&options) {
+            Ok(file) => format!("    [{}]", file.path.display()),
+            Err(error) => format!("    [{error}]"),
+        }
+    };
+    payloads.iter().map(line).collect()
+}
+
+pub fn export(book: &Book, arguments: Export, console: &Console) -> Outcome {
+    let Export { id, format, output, only, except, history, tz } = arguments;
+    let by_extension = || output.as_ref()?.extension()?.to_str()?.parse().ok();
+    let otherwise = if console.is_json() { Format::Json } else { Format::Markdown };
+    let format = format.or_else(by_extension).unwrap_or(otherwise);
+    let (except, ranges) = (except.is_some(), only.or(except));
+    let seqs = ranges.map(|ranges| ranges.into_iter().flatten().collect());
+    let export =
+        book.export(&ExportOptions { conversation: id, format, seqs, except, history, tz })?;
+    match output {
+        Some(path) => {
+            save(&path, &export.text)
+                .map_err(|cause| io::Error::other(format!("{}: {cause}", path.display())))?;
+            console.show(&serde_json::json!({"path": path.to_string_lossy()}), |_| {
+                format!("Wrote {}.", path.display())
+            })
+        }
+        None if format == Format::Json => Ok(io::stdout().write_all(export.text.as_bytes())?),
+        None => console.show(&export, |export| export.text.clone()),
+    }
+}
+
+/// An existing file is never replaced: it could be the book, or a log.
+fn save(path: &Path, text: &str) -> io::Result<()> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create_new(true).open(path)?.write_all(text.as_bytes())
+}
