@@ -5,7 +5,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::stores::Destination;
 use crate::Result;
-use crate::history::index;
+use crate::history::{index, titles};
 use crate::key::Key;
 use crate::sources::record::{Title, TitleRank, Titled};
 
@@ -58,9 +58,12 @@ impl Titles {
             };
             let mut update = connection.prepare_cached(
                 "UPDATE conversation SET title = ?1, title_rank = ?2
-                 WHERE id = ?3 AND NOT forgotten AND (title_rank < ?2 OR (title_rank = ?2 AND title IS NOT ?1))",
+                 WHERE id = ?3 AND NOT forgotten AND (title_rank < ?2 OR (title_rank = ?2 AND title IS NOT ?1))
+                 AND NOT EXISTS (SELECT 1 FROM tombstone WHERE key = ?4)",
             )?;
-            if update.execute(params![text, rank as i64, id])? == 1 && rank != TitleRank::Opening {
+            if update.execute(params![text, rank as i64, id, titles::tombstone(id, &text)])? == 1
+                && rank != TitleRank::Opening
+            {
                 changed.push((id, text));
             }
         }

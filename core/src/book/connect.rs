@@ -77,6 +77,7 @@ fn prepare(connection: &mut Connection) -> Result<()> {
         transaction.pragma_update(None, "user_version", MIGRATIONS.len() as i64)?;
         transaction.commit()?;
     }
+    crate::history::search::rank::register(connection)?;
     // SQLite turns this into a number of pages at once, so the page size must be settled first.
     connection.pragma_update(None, "cache_size", -CACHE_KIB)?;
     Ok(())

@@ -128,7 +128,7 @@ CREATE INDEX payload_by_conversation ON payload (conversation, name);
 -- For a history that two logs tell under different keys, the one that its text is taken from.
 CREATE TABLE telling (history BLOB PRIMARY KEY, is_fallback INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
--- Keys of messages and calls that were forgotten, so that no copy brings them back.
+-- Keys of messages, calls and titles that were forgotten, so that no copy brings them back.
 CREATE TABLE tombstone (key BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
 
 -- Sessions whose text no collection may import.

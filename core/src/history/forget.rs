@@ -5,10 +5,10 @@
 
 use std::time::Duration;
 
-use rusqlite::Connection;
+use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Conversation, index, list, lookup};
+use super::{Conversation, index, list, lookup, titles};
 use crate::{Book, Error, ErrorKind, Result};
 
 /// How long the sweep waits for readers of the old pages. It keeps writers out meanwhile.
@@ -137,12 +137,6 @@ fn reach(connection: &Connection, named: i64) -> Result<Vec<i64>> {
 fn survey(connection: &Connection, doomed: &[i64]) -> Result<Forgotten> {
     let rows = format!("{doomed:?}");
     let count = |sql| connection.query_row(sql, [&rows], |row| row.get::<_, u32>(0)).map(u64::from);
-    let mut forks = connection.prepare(concat!(
-        "SELECT c.public_id FROM conversation c JOIN message m ON m.conversation = c.id AND m.seq = 1
-         JOIN message r ON r.key = m.re WHERE ",
-        of_these!("r.conversation"; "AND "),
-        of_these!("c.id NOT"; "ORDER BY c.id")
-    ))?;
     let conversations = doomed.iter().map(|&row| list::describe(connection, row));
     Ok(Forgotten {
         dry_run: false,
@@ -152,7 +146,7 @@ fn survey(connection: &Connection, doomed: &[i64]) -> Result<Forgotten> {
         payloads: count(of_these!(
             "SELECT count(DISTINCT conversation || '/' || name) FROM payload WHERE conversation";
         ))?,
-        forks: forks.query_map([&rows], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?,
+        forks: forks(connection, &rows)?.into_iter().map(|(_, id, _)| id).collect(),
     })
 }
 
@@ -161,22 +155,17 @@ fn delete(connection: &Connection, named: i64, doomed: &[i64]) -> Result<()> {
         with_sessions!("INSERT OR IGNORE INTO forgotten_session (session) SELECT id FROM doomed"),
         [named],
     )?;
+    drop_inherited_titles(connection, &format!("{doomed:?}"))?;
     for sql in [
-        // A fork can have inherited the title, or have one that quotes a message which it only copied.
-        of_these!(
-            "UPDATE conversation SET title = NULL, title_rank = 0 WHERE id IN (
-                SELECT f.id FROM conversation f JOIN message m ON m.conversation = f.id AND m.seq = 1
-                JOIN message r ON r.key = m.re JOIN conversation o ON o.id = r.conversation WHERE o.id";
-            "AND (instr(f.title, o.title) OR EXISTS (
-                SELECT 1 FROM message WHERE conversation = o.id AND seq <= 10 AND instr(body, rtrim(f.title, '.… ')))))"
-        ),
         of_these!("INSERT OR IGNORE INTO tombstone (key) SELECT key FROM message WHERE key IS NOT NULL AND conversation";),
         of_these!("INSERT OR IGNORE INTO tombstone (key) SELECT key FROM call WHERE conversation";),
+        of_these!("UPDATE launch SET arguments = '[]', pid = NULL, terminal = NULL WHERE conversation";),
         of_these!("DELETE FROM payload WHERE conversation";),
         of_these!("DELETE FROM message WHERE conversation";),
         of_these!("DELETE FROM call WHERE conversation";),
         of_these!("DELETE FROM block WHERE conversation";),
-        of_these!("UPDATE conversation SET forgotten = 1, title = NULL, title_rank = 0, last_seq = 0 WHERE id";),
+        of_these!("UPDATE conversation SET forgotten = 1, title = NULL, title_rank = 0, summary = NULL, last_seq = 0,
+            status = iif(status IS NULL, NULL, 'ended') WHERE id";),
         of_these!("INSERT OR IGNORE INTO unswept (conversation) SELECT id FROM conversation WHERE id";),
     ] {
         connection.execute(sql, [format!("{doomed:?}")])?;
@@ -185,6 +174,41 @@ fn delete(connection: &Connection, named: i64, doomed: &[i64]) -> Result<()> {
     // The price is that each log is read from its start, the next time that it changes.
     connection.execute("UPDATE cursor SET resume = NULL WHERE resume IS NOT NULL", [])?;
     index::rebuild(connection).map(drop)
+}
+
+/// The row, id and title of each other conversation that continues one of these, however indirectly.
+fn forks(connection: &Connection, rows: &str) -> Result<Vec<(i64, String, Option<String>)>> {
+    let mut query = connection.prepare(of_these!(
+        "WITH RECURSIVE link AS MATERIALIZED (
+            SELECT c.id AS fork, r.conversation AS original FROM conversation c
+            CROSS JOIN message m ON m.conversation = c.id AND m.seq = 1 JOIN message r ON r.key = m.re),
+         line (id) AS (SELECT value FROM json_each(?1) UNION SELECT fork FROM line JOIN link ON original = line.id)
+         SELECT c.id, c.public_id, c.title FROM line JOIN conversation c ON c.id = line.id WHERE c.id NOT";
+        "ORDER BY c.id"
+    ))?;
+    Ok(query.query_map([rows], |row| row.try_into())?.collect::<rusqlite::Result<_>>()?)
+}
+
+/// A fork can have its original's title, or one that quotes a message which it only copied.
+fn drop_inherited_titles(connection: &Connection, rows: &str) -> Result<()> {
+    let mut is_inherited = connection.prepare(concat!(
+        of_these!("SELECT 1 FROM conversation WHERE instr(?2, title) AND id"; "UNION ALL "),
+        of_these!("SELECT 1 FROM message WHERE instr(body, ?3) AND conversation";)
+    ))?;
+    for (fork, _, title) in forks(connection, rows)? {
+        let Some(title) = title else { continue };
+        if is_inherited.exists(params![rows, title, titles::quoted_part(&title)])? {
+            connection.execute(
+                "UPDATE conversation SET title = NULL, title_rank = 0 WHERE id = ?",
+                [fork],
+            )?;
+            connection.execute(
+                "INSERT OR IGNORE INTO tombstone (key) VALUES (?)",
+                [titles::tombstone(fork, &title)],
+            )?;
+        }
+    }
+    Ok(())
 }
 
 fn empty_the_log(connection: &Connection) -> Result<()> {

@@ -14,8 +14,9 @@ mod list;
 pub(crate) mod lookup;
 mod payload;
 mod read;
-mod search;
+pub(crate) mod search;
 pub(crate) mod terms;
+pub(crate) mod titles;
 
 pub use collections::Collection;
 pub use cost::Cost;

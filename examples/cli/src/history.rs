@@ -130,6 +130,7 @@ pub fn list(book: &Book, arguments: List, console: &Console) -> Outcome {
     let List { filters, title, archived, subagents, limit, after } = arguments;
     let Filters { collections, source, project, since, until } = filters;
     let options = ListOptions {
+        status: None,
         collections,
         source,
         project,

@@ -12,14 +12,14 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::read::no_such_message;
-use super::{Conversation, Entry, Page, ReadOptions, ToolCall};
+use super::{Conversation, Entry, Page, ReadOptions, ToolCall, titles};
 use crate::{Book, Error, Result, dates, terminal};
 
 /// What to export, and how.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ExportOptions {
-    /// Its id, its session's id, or the start of either. With `:seq` after it, only that message.
+    /// Its id, its session's id, or the start of either. With `:seq` after it, only that message and the calls around it.
     pub conversation: String,
     /// The default is Markdown.
     pub format: Format,
@@ -127,8 +127,7 @@ fn select(page: &mut Page, seqs: &[u32], except: bool) -> Result<()> {
     for entry in page.entries.extract_if(.., is_left_out) {
         // A title that quotes a message must not give away one that was left out.
         if let Entry::Message(message) = entry {
-            let quotes =
-                |title: &mut String| message.body.contains(title.trim_end_matches(['.', '…', ' ']));
+            let quotes = |title: &mut String| message.body.contains(titles::quoted_part(title));
             page.conversation.title.take_if(quotes);
         }
     }

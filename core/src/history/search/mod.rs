@@ -1,6 +1,7 @@
 //! Ranked search over messages, titles and tool calls.
 
 pub(super) mod query;
+pub(crate) mod rank;
 mod scan;
 mod snippet;
 
@@ -12,6 +13,7 @@ use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize};
 
 use super::filter::{Filter, Unchecked, admitted};
+use super::titles;
 use crate::book::blocks::Reader;
 use crate::{Book, Result, Role, dates};
 use query::Query;
@@ -179,6 +181,9 @@ impl Book {
                 continue;
             }
             let Some(hit) = candidate.admit(&snapshot, &filter, options.role)? else { continue };
+            if hit.kind == HitKind::Title && is_echo(&snapshot, candidate.row, &hit, &query)? {
+                continue;
+            }
             if skip > 0 {
                 skip -= 1;
             } else if results.hits.len() == options.limit as usize {
@@ -211,20 +216,20 @@ fn candidates(
     };
     for (kind, index, weight) in INDEXES {
         if options.role.is_none() || kind == HitKind::Message {
-            let sql = format!("SELECT rowid, -bm25({index}) FROM {index} WHERE {index} MATCH ?");
-            let found = connection
-                .prepare_cached(&sql)?
-                .query_map([query.expression()], |row| {
-                    Ok(Candidate { kind, row: row.get(0)?, score: row.get(1)? })
-                })?
-                .collect::<rusqlite::Result<_>>()?;
-            add(found, weight);
+            let scores = rank::scores(connection, index, query)?.into_iter();
+            add(scores.map(|(row, score)| Candidate { kind, row, score }).collect(), weight);
         }
     }
     if options.tool_output && options.role.is_none() {
         add(scan::matches(connection, query, filter)?, BEST_SCANNED);
     }
     Ok(all)
+}
+
+/// Whether a title has the words only because it quotes a message, which is a hit already.
+fn is_echo(connection: &Connection, row: i64, hit: &Hit, query: &Query) -> Result<bool> {
+    let quoted = titles::quoted_part(hit.title.as_deref().unwrap_or_default());
+    Ok(query.count(quoted) > 0 && titles::opens_with(connection, row, quoted)?)
 }
 
 /// Of equals, the one imported last comes first.
@@ -259,11 +264,9 @@ impl Candidate {
             };
         }
         let sql = match self.kind {
-            // A title that only repeats a message would be a second hit for the same words.
             HitKind::Title => select!(
                 "min(c.last_seq, 1), c.updated, NULL, NULL",
-                "conversation c WHERE c.id = :row AND NOT EXISTS (
-                    SELECT 1 FROM message WHERE conversation = c.id AND seq <= 10 AND instr(body, rtrim(c.title, '.… ')))",
+                "conversation c WHERE c.id = :row",
                 admitted!("c.created", "c.updated")
             ),
             HitKind::Message => select!(

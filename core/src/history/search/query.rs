@@ -49,14 +49,6 @@ impl Query {
         &self.phrases
     }
 
-    /// The query for FTS5. Words hold no quote, since folding leaves no punctuation in them.
-    pub(super) fn expression(&self) -> String {
-        let quoted = self.phrases.iter().map(|phrase| {
-            format!("\"{}\"{}", phrase.words.join(" "), if phrase.open { "*" } else { "" })
-        });
-        quoted.collect::<Vec<_>>().join(" ")
-    }
-
     /// How often the phrases occur in `text`, or 0 unless they all do. It agrees with the index.
     pub fn count(&self, text: &str) -> usize {
         let folded = terms::comparable(text);
@@ -74,6 +66,11 @@ impl Phrase {
             .collect();
         let first = Finder::new(words.first()?).into_owned();
         Some(Self { words, open: typed.ends_with('*'), first })
+    }
+
+    /// The phrase as FTS5 spells it. Its words hold no quote, since folding leaves no punctuation in them.
+    pub fn expression(&self) -> String {
+        format!("\"{}\"{}", self.words.join(" "), if self.open { "*" } else { "" })
     }
 
     /// Where the phrase is in text made by [`terms::comparable`].

@@ -2,6 +2,7 @@ use std::fs;
 use std::path::Path;
 
 use tallybook::history::{ForgetOptions, Forgotten};
+use tallybook::host::Caller;
 use tallybook::{Book, ErrorKind};
 
 use super::*;
@@ -121,6 +122,7 @@ fn a_fork_keeps_its_own_messages_and_not_an_inherited_title() {
     );
     scratch.absorb();
     assert_eq!(forget(&mut scratch, "s1", false).forks, [id_of(&scratch, "fork")]);
+    scratch.book.absorb(&AbsorbOptions { rebuild: true, ..AbsorbOptions::new("all") }).unwrap();
     assert_eq!(on_disk(&scratch), [""; 0]);
     let page =
         scratch.book.read(&options(json!({"conversation": "fork", "history": true}))).unwrap();
@@ -174,4 +176,31 @@ fn a_subagent_can_go_alone_and_an_ambiguous_id_removes_nothing() {
     let subagent = hits(&scratch, SECRETS[4]).remove(0).conversation;
     assert_eq!(forget(&mut scratch, &subagent, false).conversations.len(), 2);
     assert_eq!((hits(&scratch, SECRETS[4]).len(), hits(&scratch, SECRETS[0]).len()), (0, 2));
+}
+
+#[test]
+fn a_host_conversation_goes_with_its_summary_its_arguments_and_its_imported_copy() {
+    let mut scratch = Scratch::new();
+    scratch.claude("s1", &opening());
+    scratch.write("app/file", "");
+    absorb_into(&mut scratch, "home");
+    let start = json!({"agent": "claude", "project": "~/app", "collection": "home", "session": "s1",
+        "title": SECRETS[1], "arguments": [SECRETS[4]], "external": true});
+    let id = scratch.book.start_conversation(&Caller::local(), &options(start)).unwrap().id;
+    let update = json!({"conversation": id, "summary": SECRETS[5]});
+    scratch.book.update_conversation(&Caller::local(), &options(update)).unwrap();
+    scratch
+        .book
+        .append(&Caller::local(), &options(json!({"conversation": id, "body": SECRETS[6]})))
+        .unwrap();
+    assert_eq!((hits(&scratch, SECRETS[6]).len(), on_disk(&scratch).len()), (1, SECRETS.len() + 1));
+    // The session is in two of the collection's conversations, and counts once.
+    let cost = |scratch: &Scratch| {
+        scratch.book.collections().unwrap()[0].cost.cost_usd.unwrap().to_string()
+    };
+    assert_eq!(cost(&scratch), "0.009");
+
+    let forgotten = forget(&mut scratch, &id, false).conversations;
+    assert_eq!((forgotten.len(), &forgotten[0].cost), (2, &forgotten[1].cost));
+    assert_eq!((on_disk(&scratch), &*cost(&scratch)), (vec![], "0.009"));
 }

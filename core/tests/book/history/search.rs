@@ -131,9 +131,19 @@ fn forks_and_titles_that_repeat_a_message_add_no_hit() {
     scratch.claude("s1", &[&start[..], &[title("s1", "Fix the zebra…")]].concat());
     scratch.claude("s2", &[&start[..], &[user(3, "More"), title("s2", "Okapi work")]].concat());
     scratch.absorb();
+    scratch.claude(
+        "s3",
+        &[
+            &start[..],
+            &[user(3, "More"), user(4, "Again"), title("s3", "Fix the zebra crossing (Branch)")],
+        ]
+        .concat(),
+    );
+    scratch.absorb();
     let found =
         |query| hits(&scratch, query).iter().map(|hit| (hit.kind, hit.seq)).collect::<Vec<_>>();
     assert_eq!(found("zebra"), [(HitKind::Message, 1)]);
+    assert_eq!(found("zebra branch"), [(HitKind::Title, 1)]);
     assert_eq!(found("okapi"), [(HitKind::Title, 1)]);
 }
 
@@ -210,4 +220,14 @@ fn a_rebuild_leaves_no_stale_hit_and_a_new_index_finds_the_same() {
     let counts = scratch.book.reindex().unwrap();
     assert_eq!((counts.messages, counts.tool_calls, counts.titles), (2, 1, 1));
     assert_eq!(hits(&scratch, "fresh"), before);
+}
+
+#[test]
+fn a_rare_word_counts_for_more_than_a_common_one() {
+    let mut texts = vec!["rare rare common", "rare common common"];
+    texts.extend(["common"; 20]);
+    let long = format!("rare rare common {}", "filler ".repeat(200));
+    texts.push(&long);
+    let seqs: Vec<_> = hits(&saying(&texts), "common rare").iter().map(|hit| hit.seq).collect();
+    assert_eq!(seqs, [1, 2, 23]);
 }

@@ -1,0 +1,149 @@
+//! BM25 over an FTS5 index.
+//!
+//! FTS5's own `bm25()` runs a statement for each match to learn its length, which is most of the time that a common
+//! word takes. Here SQLite only counts occurrences, and lengths are read in runs from the `_docsize` table.
+
+use std::ffi::c_int;
+use std::ptr;
+
+use rusqlite::{Connection, ffi};
+
+use super::query::{Phrase, Query};
+use crate::{Error, ErrorKind, Result};
+
+/// BM25's `k1`: how slowly further occurrences stop counting.
+const SATURATION: f64 = 1.2;
+/// BM25's `b`: how much a long text is marked down.
+const LENGTH_WEIGHT: f64 = 0.75;
+/// Stepping over more rows than this costs more than a new seek.
+const WIDEST_GAP: i64 = 8;
+
+/// The rows that have every phrase, each with its score.
+pub(super) fn scores(
+    connection: &Connection,
+    index: &str,
+    query: &Query,
+) -> Result<Vec<(i64, f64)>> {
+    let phrases: Vec<_> = query.phrases().iter().map(Phrase::expression).collect();
+    let columns: String =
+        (0..phrases.len()).map(|at| format!(", occurrences({index}, {at})")).collect();
+    let mut select = connection.prepare_cached(&format!(
+        "SELECT rowid{columns} FROM {index} WHERE {index} MATCH ? ORDER BY rowid"
+    ))?;
+    let (mut ids, mut counts) = (Vec::<i64>::new(), Vec::<u32>::new());
+    let mut rows = select.query([phrases.join(" ")])?;
+    while let Some(row) = rows.next()? {
+        ids.push(row.get(0)?);
+        for column in 1..=phrases.len() {
+            counts.push(row.get(column)?);
+        }
+    }
+
+    // Scores are only compared with each other, so a lone phrase's rarity changes nothing.
+    let rarities = match phrases.len() > 1 && ids.len() > 1 {
+        true => {
+            phrases.iter().map(|phrase| rarity(connection, index, phrase)).collect::<Result<_>>()?
+        }
+        false => vec![1.0; phrases.len()],
+    };
+    let lengths = lengths(connection, index, &ids)?;
+    let average = (lengths.iter().sum::<f64>() / ids.len() as f64).max(1.0);
+    let scores = counts.chunks(phrases.len()).zip(lengths).map(|(counts, length)| {
+        let half_way = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / average);
+        let parts = counts.iter().map(|&count| f64::from(count)).zip(&rarities);
+        parts.map(|(count, rarity)| rarity * count / (count + half_way)).sum()
+    });
+    Ok(ids.into_iter().zip(scores).collect())
+}
+
+/// Inverse document frequency. The highest row stands in for the number of rows, which would take a scan.
+fn rarity(connection: &Connection, index: &str, phrase: &str) -> Result<f64> {
+    let sql = format!(
+        "SELECT count(*), (SELECT max(id) FROM {index}_docsize) FROM {index} WHERE {index} MATCH ?"
+    );
+    let (with, all): (f64, f64) =
+        connection.prepare_cached(&sql)?.query_row([phrase], |row| row.try_into())?;
+    Ok(((all - with + 0.5) / (with + 0.5)).ln_1p())
+}
+
+/// How many words each of these rows has. They are in rising order.
+fn lengths(connection: &Connection, index: &str, ids: &[i64]) -> Result<Vec<f64>> {
+    let sql = format!("SELECT id, sz FROM {index}_docsize WHERE id BETWEEN ? AND ? ORDER BY id");
+    let mut select = connection.prepare_cached(&sql)?;
+    let mut lengths = Vec::with_capacity(ids.len());
+    for run in ids.chunk_by(|a, b| b - a <= WIDEST_GAP) {
+        let mut rows = select.query([run[0], run[run.len() - 1]])?;
+        while let Some(row) = rows.next()? {
+            if ids.get(lengths.len()) == Some(&row.get(0)?) {
+                // One varint for the one column: seven bits to a byte, the highest first.
+                let varint = row.get_ref(1)?.as_blob().map_err(rusqlite::Error::from)?;
+                lengths.push(
+                    varint.iter().fold(0.0, |sum, byte| sum * 128.0 + f64::from(byte & 0x7F)),
+                );
+            }
+        }
+    }
+    if lengths.len() < ids.len() {
+        return Err(Error::data("the search index is damaged: reindex the book"));
+    }
+    Ok(lengths)
+}
+
+/// Gives a connection the FTS5 function `occurrences(index, phrase)`. The schema never mentions it.
+pub(crate) fn register(connection: &Connection) -> Result<()> {
+    let (mut api, mut statement) = (ptr::null_mut::<ffi::fts5_api>(), ptr::null_mut());
+    // SAFETY: this is the documented way to reach FTS5's API. The statement writes to `api`, which outlives it, a
+    // pointer that stays valid as long as the connection. SQLite takes a null statement as a harmless mistake.
+    let status = unsafe {
+        let sql = c"SELECT fts5(?1)".as_ptr();
+        ffi::sqlite3_prepare_v2(connection.handle(), sql, -1, &mut statement, ptr::null_mut());
+        ffi::sqlite3_bind_pointer(
+            statement,
+            1,
+            (&raw mut api).cast(),
+            c"fts5_api_ptr".as_ptr(),
+            None,
+        );
+        ffi::sqlite3_step(statement);
+        ffi::sqlite3_finalize(statement);
+        let create = api.as_ref().and_then(|api| api.xCreateFunction);
+        create.map(|create| {
+            create(api, c"occurrences".as_ptr(), ptr::null_mut(), Some(occurrences), None)
+        })
+    };
+    match status {
+        Some(ffi::SQLITE_OK) => Ok(()),
+        _ => Err(Error::new(ErrorKind::Database, "SQLite's full-text search cannot be set up")),
+    }
+}
+
+/// How often the phrase with the given number is in the current row.
+unsafe extern "C" fn occurrences(
+    api: *const ffi::Fts5ExtensionApi,
+    row: *mut ffi::Fts5Context,
+    result: *mut ffi::sqlite3_context,
+    argument_count: c_int,
+    arguments: *mut *mut ffi::sqlite3_value,
+) {
+    let mut places = ffi::Fts5PhraseIter { a: ptr::null(), b: ptr::null() };
+    let (mut column, mut offset, mut count) = (0, 0, 0);
+    // SAFETY: FTS5 passes pointers that are valid for this call, with `argument_count` arguments. It checks the
+    // phrase's number itself, and `places` is only advanced after it has been set up.
+    unsafe {
+        let (Some(first), Some(next), 1) =
+            ((*api).xPhraseFirst, (*api).xPhraseNext, argument_count)
+        else {
+            return ffi::sqlite3_result_error_code(result, ffi::SQLITE_MISUSE);
+        };
+        let status =
+            first(row, ffi::sqlite3_value_int(*arguments), &mut places, &mut column, &mut offset);
+        if status != ffi::SQLITE_OK {
+            return ffi::sqlite3_result_error_code(result, status);
+        }
+        while column >= 0 {
+            count += 1;
+            next(row, &mut places, &mut column, &mut offset);
+        }
+        ffi::sqlite3_result_int(result, count);
+    }
+}
