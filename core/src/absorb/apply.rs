@@ -155,11 +155,12 @@ impl<'c> Applier<'c> {
         let (source, last_seq) = (target.destination.source.name(), last_seq.unwrap_or(0));
         self.connection
             .prepare_cached(
-                "INSERT INTO conversation (public_id, collection, kind, source, session, project, title, created, updated, last_seq, archived)
-                 VALUES (?, ?, 'absorbed', ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO conversation (public_id, collection, kind, source, session, project, title, created, updated, last_seq, archived, began)
+                 VALUES (?, ?, 'absorbed', ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             )?
             .execute(params![
-                plan.public_id, target.collection.0, source, target.session, session.project, opening, created, updated, last_seq, session.archived
+                plan.public_id, target.collection.0, source, target.session, session.project, opening, created, updated, last_seq, session.archived,
+                session.began.filter(|_| session.reuses_id)
             ])?;
         Ok(self.connection.last_insert_rowid())
     }

@@ -18,11 +18,11 @@ pub(super) fn has_session(
     }
     let mut query = connection.prepare_cached(
         "WITH RECURSIVE line (id) AS (
-            SELECT id FROM session WHERE name IN (?, ?) AND source = ?
+            SELECT id FROM session WHERE name IN (?1, ?2) AND source = ?3
             UNION SELECT s.parent FROM line JOIN session s ON s.id = line.id)
-         SELECT 1 FROM line JOIN forgotten_session f ON f.session = line.id",
+         SELECT 1 FROM line JOIN forgotten_session f ON f.session = line.id WHERE f.began IS NULL OR f.began = ?4",
     )?;
-    Ok(query.exists(params![session.id, session.parent, source])?)
+    Ok(query.exists(params![session.id, session.parent, source, session.began])?)
 }
 
 /// The namespaces that the other collections' tombstones are in.

@@ -40,6 +40,7 @@ CREATE TABLE cursor (
 
 -- `kind` is 'absorbed' from a log, 'live' and owned by a host, or an 'external' participant of a host.
 -- A host's conversation has a `status`, 'active' or 'ended', and its `session` is the one that it is in now.
+-- `began` tells apart the sessions of a harness that uses an id again, and is NULL for any other.
 CREATE TABLE conversation (
     id INTEGER PRIMARY KEY,
     public_id TEXT NOT NULL UNIQUE,
@@ -55,6 +56,7 @@ CREATE TABLE conversation (
     last_seq INTEGER NOT NULL DEFAULT 0,
     archived INTEGER NOT NULL DEFAULT 0,
     forgotten INTEGER NOT NULL DEFAULT 0,
+    began INTEGER,
     status TEXT,
     summary TEXT
 ) STRICT;
@@ -131,8 +133,8 @@ CREATE TABLE telling (history BLOB PRIMARY KEY, is_fallback INTEGER NOT NULL) ST
 -- Keys of messages, calls and titles that were forgotten, so that no copy brings them back.
 CREATE TABLE tombstone (key BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
 
--- Sessions whose text no collection may import.
-CREATE TABLE forgotten_session (session INTEGER PRIMARY KEY REFERENCES session) STRICT;
+-- Sessions whose text no collection may import. `began` is as in `conversation`.
+CREATE TABLE forgotten_session (session INTEGER NOT NULL REFERENCES session, began INTEGER, UNIQUE (session, began)) STRICT;
 
 -- Forgotten conversations whose bytes may still be in free space or in payload files.
 CREATE TABLE unswept (conversation INTEGER PRIMARY KEY REFERENCES conversation) STRICT;

@@ -117,7 +117,7 @@ fn named(connection: &Connection, name: &str) -> Result<i64> {
     let found = lookup::candidates(connection, name)?;
     let rows: Vec<_> = found.iter().map(|one| one.row).collect();
     let distinct: i64 = connection.query_row(
-        of_these!("SELECT count(DISTINCT iif(kind = 'absorbed', session, -id)) FROM conversation WHERE id";),
+        of_these!("SELECT count(DISTINCT iif(kind = 'absorbed', json_array(session, began), id)) FROM conversation WHERE id";),
         [format!("{rows:?}")],
         |row| row.get(0),
     )?;
@@ -125,11 +125,14 @@ fn named(connection: &Connection, name: &str) -> Result<i64> {
 }
 
 /// The conversations that go with this one, and are not forgotten yet.
+///
+/// Where a harness uses an id again, its other sessions with that id stay, and so do subagents from another time.
 fn reach(connection: &Connection, named: i64) -> Result<Vec<i64>> {
     let mut query = connection.prepare(with_sessions!(
-        "SELECT id FROM conversation
-         WHERE NOT forgotten AND (id = ?1 OR (kind = 'absorbed' AND session IN (SELECT id FROM doomed)))
-         ORDER BY id != ?1, id"
+        "SELECT c.id FROM conversation c, conversation n
+         WHERE n.id = ?1 AND NOT c.forgotten AND (c.id = ?1 OR (c.kind = 'absorbed' AND c.session IN (SELECT id FROM doomed)
+            AND (n.began IS NULL OR iif(c.session = n.session, c.began = n.began, c.created BETWEEN n.created AND n.updated))))
+         ORDER BY c.id != ?1, c.id"
     ))?;
     Ok(query.query_map([named], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
 }
@@ -152,7 +155,7 @@ fn survey(connection: &Connection, doomed: &[i64]) -> Result<Forgotten> {
 
 fn delete(connection: &Connection, named: i64, doomed: &[i64]) -> Result<()> {
     connection.execute(
-        with_sessions!("INSERT OR IGNORE INTO forgotten_session (session) SELECT id FROM doomed"),
+        with_sessions!("INSERT OR IGNORE INTO forgotten_session (session) SELECT d.id FROM doomed d, conversation n WHERE n.id = ?1 AND n.began IS NULL"),
         [named],
     )?;
     drop_inherited_titles(connection, &format!("{doomed:?}"))?;
@@ -160,6 +163,7 @@ fn delete(connection: &Connection, named: i64, doomed: &[i64]) -> Result<()> {
         of_these!("INSERT OR IGNORE INTO tombstone (key) SELECT key FROM message WHERE key IS NOT NULL AND conversation";),
         of_these!("INSERT OR IGNORE INTO tombstone (key) SELECT key FROM call WHERE conversation";),
         of_these!("UPDATE launch SET arguments = '[]', pid = NULL, terminal = NULL WHERE conversation";),
+        of_these!("INSERT OR IGNORE INTO forgotten_session (session, began) SELECT session, began FROM conversation WHERE began IS NOT NULL AND id";),
         of_these!("DELETE FROM payload WHERE conversation";),
         of_these!("DELETE FROM message WHERE conversation";),
         of_these!("DELETE FROM call WHERE conversation";),

@@ -209,3 +209,27 @@ fn every_platforms_folder_is_looked_in() {
     scratch.write("root/data/sessions/a.jsonl", prompt);
     scratch.assert_located("goose", "GOOSE_PATH_ROOT", "root");
 }
+
+#[test]
+fn forgetting_a_session_spares_the_others_that_had_its_id() {
+    let mut scratch = Scratch::new();
+    let store = database(&scratch);
+    let import = |scratch: &mut Scratch, second: i64, collection: &str| {
+        store.execute("DELETE FROM messages", []).unwrap();
+        session(&store, FIRST, second, SONNET, 1000);
+        say(&store, FIRST, second + 1, &format!("At {second}"));
+        let options = json!({"source": "goose", "collection": collection});
+        scratch.book.absorb(&serde_json::from_value(options).unwrap()).unwrap();
+    };
+    import(&mut scratch, 0, "home");
+    import(&mut scratch, 100, "home");
+    let id = scratch.sql("SELECT conversation_id FROM messages WHERE body = 'At 100'").remove(0);
+    let mut forget = |conversation: String| {
+        scratch.book.forget(&tallybook::history::ForgetOptions { conversation, dry_run: false })
+    };
+    assert!(forget(FIRST.into()).is_err());
+    assert_eq!(forget(id).unwrap().conversations.len(), 1);
+    import(&mut scratch, 100, "job");
+    import(&mut scratch, 200, "home");
+    assert_eq!(scratch.sql("SELECT body FROM messages ORDER BY body"), ["At 0", "At 200"]);
+}

@@ -191,7 +191,10 @@ fn a_host_conversation_goes_with_its_summary_its_arguments_and_its_imported_copy
     scratch.book.update_conversation(&Caller::local(), &options(update)).unwrap();
     scratch
         .book
-        .append(&Caller::local(), &options(json!({"conversation": id, "body": SECRETS[6]})))
+        .append(
+            &Caller::local(),
+            &options(json!({"conversation": id, "role": "assistant", "body": SECRETS[6]})),
+        )
         .unwrap();
     assert_eq!((hits(&scratch, SECRETS[6]).len(), on_disk(&scratch).len()), (1, SECRETS.len() + 1));
     // The session is in two of the collection's conversations, and counts once.
