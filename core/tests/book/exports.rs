@@ -227,11 +227,13 @@ fn a_dry_run_refuses_what_an_import_does_and_only_an_import_registers_the_projec
     scratch.write("whole.zip", &packed);
     scratch.write("half.zip", &packed[..packed.len() / 2]);
     scratch.write("other.zip", zip(&[("projects.json", b"[]")]));
+    scratch.write("edited.json", short(1).replace("}}", "},}"));
     let good = options(&scratch, "chatgpt", "whole.zip");
     for (mistaken, cause) in [
         (AbsorbOptions { project: None, ..good.clone() }, "a project"),
         (AbsorbOptions { project: good.path.clone(), ..good.clone() }, "not a directory"),
         (options(&scratch, "claude-ai", "whole.zip"), "this is a ChatGPT export"),
+        (options(&scratch, "chatgpt", "edited.json"), "not valid JSON"),
         (options(&scratch, "chatgpt", "half.zip"), "download did not finish"),
         (options(&scratch, "chatgpt", "other.zip"), "no ChatGPT conversations"),
     ] {

@@ -50,7 +50,11 @@ impl Export {
         let shards = archive.shards();
         let mut logs = Vec::new();
         for shard in &shards {
-            let vendor = first_of(&mut archive, shard, Self::of);
+            let vendor = match first_of(&mut archive, shard, Self::of) {
+                Err(cause) if matches!(archive, Archive::File(_)) => return Err(cause),
+                // What is wrong with one shard of several is reported as it is imported.
+                vendor => vendor.unwrap_or_default(),
+            };
             if let Some(other) = vendor.filter(|vendor| *vendor != self) {
                 let (product, source) = (other.product(), other.name());
                 return Err(io::Error::other(format!(
@@ -111,6 +115,7 @@ impl Source for Export {
                 Self::ClaudeAi => ("users.json", "uuid"),
             };
             first_of(&mut archive, &shard, |first| first.get("account").get("uuid").string())
+                .unwrap_or_default()
                 .or_else(|| {
                     Parser::default()
                         .parse(&archive.beside_shards(file))
@@ -178,23 +183,20 @@ fn parts(folder: &Path) -> impl Iterator<Item = PathBuf> {
         .filter(|path| file_name(path).to_lowercase().ends_with(".zip"))
 }
 
-/// Something about a shard's first sound conversation.
+/// Something about a shard's first sound conversation, or why it has none.
 fn first_of<T>(
     archive: &mut Archive,
     shard: &Entry,
     about: impl Fn(Json<'_>) -> Option<T>,
-) -> Option<T> {
-    let mut answer = None;
-    let reader = archive.reader(shard).ok()?;
-    // Whatever is wrong with the file is reported when it is imported.
-    let _ = stream::each(reader, |found, _| match found {
-        Ok(conversation) => {
-            answer = about(conversation);
-            ControlFlow::Break(())
-        }
-        Err(_) => ControlFlow::Continue(()),
-    });
-    answer
+) -> io::Result<Option<T>> {
+    let mut answer = Ok(None);
+    stream::each(archive.reader(shard)?, |found, _| {
+        answer = found.map(&about);
+        if answer.is_ok() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    answer.map_err(|cause| {
+        io::Error::other(format!("no conversation can be read from the file: {cause}"))
+    })
 }
 
 /// An export is a record of the past, so its conversations start out archived.
