@@ -159,7 +159,9 @@ pub(crate) fn open(path: &Path) -> io::Result<(File, Metadata)> {
 /// The first `limit` bytes of a regular file.
 pub(crate) fn read_start(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let (file, metadata) = open(path)?;
-    let mut bytes = Vec::with_capacity(metadata.len().min(limit) as usize);
-    file.take(limit).read_to_end(&mut bytes)?;
+    // Stopping at the known size saves the call that would find the end.
+    let length = metadata.len().min(limit);
+    let mut bytes = Vec::with_capacity(length as usize);
+    file.take(length).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

@@ -186,6 +186,23 @@ fn a_fork_and_a_rewind_add_only_what_is_new() {
 }
 
 #[test]
+fn a_fork_that_keeps_its_originals_first_event_is_told_by_its_folder() {
+    let mut scratch = Scratch::new();
+    let [original, fork] =
+        ["01234567-89ab-4def-8123-456789abcdef", "f1234567-89ab-4def-8123-456789abcdef"];
+    let log = [start(0, original), user(1, "Go"), record(2), reply(2, "a"), user(20, "On")];
+    events(&scratch, original, &log);
+    events(&scratch, fork, &log[..4]);
+    scratch.write(
+        format!(".copilot/session-state/{fork}/workspace.yaml"),
+        format!("created_at: {}", at(10)),
+    );
+    scratch.cost(&[]);
+    assert_eq!(scratch.spent(), [format!("{original}|100|10|600|300")]);
+    assert_eq!(scratch.absorb().added.conversations, 1);
+}
+
+#[test]
 fn subagents_calls_images_and_titles() {
     let mut scratch = Scratch::new();
     let names = ["ok", "flagged", "coded", "worded"];

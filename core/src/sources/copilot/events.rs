@@ -125,13 +125,13 @@ impl Events {
         events
     }
 
-    /// A session in a store is named by its folder, since a fork's first event may be its original's.
+    /// A session in a store is named by its folder and dated by its workspace, since a fork's first event may be its original's.
     fn begin(&mut self, start: Json<'_>) {
         let is_uuid = self.session.id.len() == 36 && looks_unique(self.session.id.as_bytes());
         if let Some(id) = start.get("sessionId").string().filter(|_| !is_uuid) {
             self.session.id = id;
         }
-        self.session.began = start.get("startTime").time();
+        self.session.began = self.session.began.max(start.get("startTime").time());
         self.session.project =
             start.get("context").get("cwd").string().or(self.session.project.take());
     }

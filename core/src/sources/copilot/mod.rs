@@ -9,6 +9,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
+use jiff::Timestamp;
 use yaml_rust2::parser::{Event, Parser};
 
 use super::files::{self, Stamp, Walk, file_name};
@@ -113,6 +114,9 @@ impl Source for Copilot {
         let session = Session {
             id: session_of(&log.path).to_owned(),
             project: workspace.get("cwd").cloned(),
+            began: workspace
+                .get("created_at")
+                .and_then(|time| Some(time.parse::<Timestamp>().ok()?.as_millisecond())),
             ..Session::default()
         };
         let place = lines::read(Events::new(session.clone(), &counted.rows), resume, out)?;

@@ -15,6 +15,8 @@ use crate::sources::record::Session;
 use crate::sources::sink::{HEAD_BYTES, Sink, Want};
 use crate::sources::{Holds, Log};
 
+const KEPT_BYTES: usize = 4096;
+
 /// One log for each folder of messages. Its `part` is the folder that has the session's own file.
 pub(super) fn logs(storage: &Path, problems: &mut Vec<Problem>) -> Vec<Log> {
     let walk = Walk { enter: |_| true, take: |name| name.ends_with(".json") };
@@ -91,17 +93,22 @@ pub(super) fn read(messages: &Path, project: &str, out: &mut Sink<'_>) -> io::Re
     for path in documents(messages)? {
         let bytes = contents(&path, MAX_DOCUMENT)?;
         if let Some(message) = parsed(&mut parser, &path, &bytes, out) {
-            dated.push((message.get("time").get("created").time(), path));
+            let time = message.get("time").get("created").time();
+            // A long one holds a diff of the whole turn, and is read again rather than kept.
+            dated.push((time, path, Some(bytes).filter(|bytes| bytes.len() < KEPT_BYTES)));
         }
     }
-    dated.sort();
-    for (_, path) in dated {
+    dated.sort_by_key(|(time, ..)| *time);
+    for (_, path, kept) in dated {
         if out.is_done() {
             break;
         }
-        let bytes = contents(&path, MAX_DOCUMENT)?;
+        let bytes = kept.map_or_else(|| contents(&path, MAX_DOCUMENT), Ok)?;
         let Some(message) = parsed(&mut parser, &path, &bytes, out) else { continue };
         let role = message.get("role").text();
+        if role == "user" && !out.wants_text() {
+            continue;
+        }
         let mut turn = transcript.turn(stem(&path), &role, message, None, out);
         for path in documents(&storage.join("part").join(stem(&path)))? {
             let bytes = contents(&path, MAX_DOCUMENT)?;
@@ -124,7 +131,7 @@ fn documents(folder: &Path) -> io::Result<Vec<PathBuf>> {
         folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = unless_gone(folder, listed)?;
     paths.retain(|path| file_name(path).ends_with(".json"));
-    paths.sort_unstable();
+    paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     Ok(paths)
 }
 
