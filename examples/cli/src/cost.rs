@@ -8,7 +8,7 @@ use tallybook::{Amount, Book, Error, ErrorKind};
 
 use crate::console::Console;
 use crate::table::{count, dollars, table};
-use crate::{Outcome, audit, exchange};
+use crate::{Outcome, audit, backfill, exchange};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -22,6 +22,12 @@ pub struct Arguments {
 enum Command {
     /// Show which rules price a model on a day
     Price(audit::Price),
+    /// Read the sessions that hosts have bound, and update their conversations' totals
+    Backfill {
+        /// Report what would change, and keep none of it
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Correct recorded amounts under the prices in force
     Reprice {
         /// Report the corrections, and make none
@@ -84,6 +90,7 @@ pub fn run(book: &mut Book, arguments: Arguments, console: &mut Console) -> Outc
             Err(Error::new(ErrorKind::InvalidArgument, mistake).into())
         }
         Some(Command::Price(arguments)) => audit::price(book, arguments, console),
+        Some(Command::Backfill { dry_run }) => backfill::run(book, dry_run, console),
         Some(Command::Reprice { dry_run }) => audit::reprice(book, dry_run, console),
         Some(Command::Trail(arguments)) => audit::trail(book, arguments, console),
         Some(Command::Verify) => audit::verify(book, console),

@@ -2,6 +2,7 @@
 
 mod absorb;
 mod audit;
+mod backfill;
 mod console;
 mod cost;
 mod exchange;
