@@ -17,8 +17,8 @@ macro_rules! entry_columns {
 }
 pub(super) use entry_columns;
 
-/// No one request costs this much in any unit. Below it, no sum that a book can hold overflows.
-const MAX_AMOUNT: Amount = Amount::from_attos(10i128.pow(18 + 10));
+/// A million million of any unit. A hundred million such entries still add up.
+pub(super) const MAX_AMOUNT: Amount = Amount::from_attos(10i128.pow(30));
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Entry {
@@ -113,10 +113,10 @@ impl Entry {
                 "cache_write_1h is more than cache_write, which includes it"
             } else if !(0..=LATEST_MS).contains(&self.time) {
                 "the time is before 1970 or after 9998"
-            } else if !(Amount::ZERO..MAX_AMOUNT).contains(&self.price.amount.unwrap_or_default())
-                || !(-MAX_AMOUNT..MAX_AMOUNT).contains(&self.price.saving)
+            } else if !(Amount::ZERO..=MAX_AMOUNT).contains(&self.price.amount.unwrap_or_default())
+                || !(-MAX_AMOUNT..=MAX_AMOUNT).contains(&self.price.saving)
             {
-                "the amount is negative or above ten billion"
+                "the amount is negative or above a trillion"
             } else {
                 return Ok(());
             };

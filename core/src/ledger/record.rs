@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
+use super::entry::MAX_AMOUNT;
 use super::labels::DOLLARS;
 use super::{Ledger, cached_totals};
 use crate::dates::LATEST_MS;
@@ -17,8 +18,6 @@ use crate::sources::sink::{Batch, Claim, Counts, Label, Observed};
 use crate::sources::{looks_unique, request_key};
 use crate::{Amount, Book, Error, Result, UsageKind};
 
-/// A million million of any unit. A hundred million such entries still add up.
-const MAX_AMOUNT: Amount = Amount::from_attos(10i128.pow(30));
 const MAX_NAME_BYTES: usize = 500;
 
 /// Usage to book to a host's conversation.
