@@ -75,6 +75,7 @@ fn a_row_and_its_log_count_once_and_the_hour_is_not_paid_twice() {
 #[test]
 fn files_are_read_as_people_save_them() {
     for content in [
+        "date|model|input|amount\n1 Jun 2026 10:00:00|m|1\u{a0}200|０．２５\n",
         "time,model,input,amount\n2026-06-01T10:00:00Z,m,1200,0.25\n",
         "\u{feff}Usage, June\r\n\r\n Time ;Model;Input tokens;Cost (USD);;\r\n2026/06/01 10:00;m;1.200;0,25;;\r\n;;;;;\r\n",
         "timestamp\tmodel\tinput\tcost\r1780308000\tm\t\"1,200\"\t$0.25\r",

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
+use unicode_normalization::UnicodeNormalization;
 
 use super::OldRow;
 use crate::key::Key;
@@ -79,7 +80,10 @@ pub(super) struct Spelling<'a> {
 impl Spelling<'_> {
     /// Sets one field of a row. An empty cell sets nothing.
     pub fn set(self, row: &mut OldRow, column: Column, cell: &str) -> Result<()> {
-        let cell = cell.trim();
+        // Numbers and times may be typed in full-width digits.
+        let is_numeric = column == Column::Time || (Column::Input..Column::Unit).contains(&column);
+        let narrow = (is_numeric && !cell.is_ascii()).then(|| cell.nfkc().collect::<String>());
+        let cell = narrow.as_deref().unwrap_or(cell).trim();
         if ["", "null", "none", "nan", "na", "n/a"]
             .iter()
             .any(|empty| cell.eq_ignore_ascii_case(empty))
@@ -114,7 +118,7 @@ impl Spelling<'_> {
         Ok(())
     }
 
-    /// Year first, or seconds or milliseconds since 1970. Day-first and month-first dates cannot be told apart.
+    /// Year first, with the month's name, or seconds or milliseconds since 1970. Day-first and month-first dates cannot be told apart.
     fn time(self, cell: &str) -> Result<Timestamp> {
         const SECOND: i128 = 1_000_000_000_000_000_000;
         let since_1970 =
@@ -124,7 +128,11 @@ impl Spelling<'_> {
                 _ => None,
             });
         let iso = cell.replace('/', "-").replace(" UTC", "Z");
-        let civil = || self.zone.to_timestamp(iso.parse::<DateTime>().ok()?).ok();
+        let spelt = || {
+            let forms = ["%d %b %Y %H:%M:%S", "%d %b %Y", "%b %d, %Y %H:%M:%S", "%b %d, %Y"];
+            forms.iter().find_map(|form| DateTime::strptime(form, cell).ok())
+        };
+        let civil = || self.zone.to_timestamp(iso.parse().ok().or_else(spelt)?).ok();
         let time = match since_1970 {
             Some(ms) => Timestamp::from_millisecond(ms as i64).ok(),
             None => iso.parse().ok().or_else(civil),
@@ -133,7 +141,7 @@ impl Spelling<'_> {
     }
 
     fn amount(self, cell: &str) -> Result<Amount> {
-        let number = cell.trim_start_matches('$').trim_end_matches('$').trim();
+        let number = &cell.trim_matches('$').replace([' ', '\'', '’'], "");
         let plain = match (number.rfind(','), number.rfind('.')) {
             (None, _) => Some(number.to_owned()),
             (Some(comma), Some(point)) => {
@@ -163,7 +171,7 @@ fn count(cell: &str) -> Result<u64> {
 
 /// The digits of a number that is written in groups of three.
 fn ungrouped(number: &str) -> Option<String> {
-    let groups: Vec<_> = number.split([',', '.', ' ', '\'', '’', '\u{a0}', '\u{202f}']).collect();
+    let groups: Vec<_> = number.split([',', '.', ' ', '\'', '’']).collect();
     let (first, rest) = groups.split_first()?;
     let is_grouped = (1..=3).contains(&first.len())
         && !first.starts_with('0')
