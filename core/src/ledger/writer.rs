@@ -24,6 +24,8 @@ pub(crate) struct Ledger<'a> {
     pub(super) labels: Labels<'a>,
     pub(super) meters: Meters,
     changes: Changes,
+    /// Subagents that may have come under another session, with entries that they already had.
+    pub(super) adopted: Vec<i64>,
     /// The row that stands for `prices`, once something has been priced.
     price_table: Option<i64>,
     now: i64,
@@ -38,6 +40,7 @@ impl<'a> Ledger<'a> {
             labels: Labels::new(connection, prices),
             meters: Meters::default(),
             changes: Changes::default(),
+            adopted: Vec::new(),
             price_table: None,
             now: book.environment.now().as_millisecond(),
         }
@@ -89,6 +92,7 @@ impl<'a> Ledger<'a> {
                 self.sight(&held, &seen)?;
             }
         }
+        self.adopted.extend(batch.session.parent.as_ref().map(|_| session));
         for reading in &batch.meters {
             self.meters.add(
                 self.connection,
@@ -106,7 +110,8 @@ impl<'a> Ledger<'a> {
     pub fn flush(&mut self) -> Result<()> {
         let touched = self.changes.sessions();
         self.settle_meters(&touched)?;
-        let touched = self.changes.sessions();
+        let mut touched = self.changes.sessions();
+        touched.append(&mut self.adopted);
         self.changes.flush(self.connection)?;
         cached_totals::follow(self.connection, &touched, Rise::Arrival)
     }

@@ -1,9 +1,10 @@
 //! The running totals of conversations with bound sessions.
 
 use serde_json::json;
+use tallybook::ledger::ImportOptions;
 
 use crate::support::claude::reply;
-use crate::support::{Scratch, append, lines, with};
+use crate::support::{SONNET, Scratch, append, lines, with};
 
 /// Makes a conversation, younger than those before it, that is bound to a session and has cost from before the ledger.
 pub fn bind(scratch: &Scratch, id: i64, session: &str, earlier_cost: &str) {
@@ -44,4 +45,22 @@ fn an_entry_that_moves_away_takes_only_its_own_amount() {
     assert_eq!(totals(&mut scratch), ["0", "1"]);
     scratch.claude("original", &[reply(1, "a")]);
     assert_eq!(totals(&mut scratch), ["0.0045", "0.9955"]);
+}
+
+#[test]
+fn a_session_that_turns_out_to_be_a_subagent_brings_its_entries() {
+    let (mut seen, mut scratch) = (Scratch::new(), Scratch::new());
+    let log = [with(reply(1, "a"), json!({"sessionId": "s"}))];
+    seen.claude("s/subagents/agent-a", &log);
+    seen.dollars();
+    let row = json!({
+        "request_id": log[0]["message"]["id"], "source": "claude", "time": log[0]["timestamp"], "model": SONNET,
+        "session_id": seen.sql("SELECT name FROM session WHERE root IS NOT NULL")[0], "input": 1000, "output": 100,
+    });
+    let rows = vec![serde_json::from_value(row).unwrap()];
+    bind(&scratch, 1, "s", "0");
+    scratch.book.import_rows(&ImportOptions { rows, ..Default::default() }).unwrap();
+    assert_eq!(totals(&mut scratch), ["0"]);
+    scratch.claude("s/subagents/agent-a", &log);
+    assert_eq!(totals(&mut scratch), ["0.0045"]);
 }

@@ -254,6 +254,7 @@ impl Merge<'_> {
             && sessions::root_of(connection, id)? == id
         {
             sessions::adopt(connection, id, known(&root, root_project)?)?;
+            self.ledger.adopted.push(id);
         }
         self.sessions.insert(theirs, id);
         Ok(id)
