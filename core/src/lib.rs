@@ -4,6 +4,8 @@
 
 pub mod absorb;
 mod amount;
+#[cfg(feature = "arrow")]
+pub mod arrow;
 mod book;
 mod dates;
 mod environment;

@@ -49,6 +49,7 @@ impl Book {
             "cost_line" => {
                 with(options, |options| Ok(self.cost_with(&options, observer)?.to_line()))
             }
+            "cost_csv" => with(options, |options| self.cost_with(&options, observer)?.to_csv()),
             "usage" => with(options, |options| self.usage(&options)),
             "what_if" => with(options, |options| self.what_if(&options)),
             "price" => with(options, |options| self.price(&options)),
@@ -57,6 +58,8 @@ impl Book {
             "import_rows" => with(options, |options| self.import_rows(&options)),
             "verify" => with(options, |NoOptions {}| self.verify()),
             "export_ledger" => with(options, |options| self.export_ledger(&options)),
+            #[cfg(feature = "parquet")]
+            "export_parquet" => with(options, |options| self.export_parquet(&options, observer)),
             "merge" => with(options, |options| self.merge(&options)),
             "forget_machine" => with(options, |options| self.forget_machine(&options)),
             "sql" => with(options, |options| self.sql_with(&options, observer)),
@@ -119,9 +122,7 @@ fn with<O: DeserializeOwned, R: Serialize>(
     options: &str,
     run: impl FnOnce(O) -> Result<R>,
 ) -> Result<String> {
-    let options = serde_json::from_str(options)
-        .map_err(|cause| Error::argument(format!("options: {cause}")))?;
-    serde_json::to_string(&run(options)?)
+    serde_json::to_string(&run(parse(options)?)?)
         .map_err(|cause| Error::data(format!("the result cannot be written as JSON: {cause}")))
 }
 
@@ -136,4 +137,8 @@ fn by<O: DeserializeOwned, R: Serialize>(
             fields.remove("caller").map_or_else(|| Ok(Caller::local()), serde_json::from_value);
         run(&caller.map_err(mistake)?, serde_json::from_value(fields.into()).map_err(mistake)?)
     })
+}
+
+pub(crate) fn parse<O: DeserializeOwned>(options: &str) -> Result<O> {
+    serde_json::from_str(options).map_err(|cause| Error::argument(format!("options: {cause}")))
 }

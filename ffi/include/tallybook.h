@@ -24,8 +24,23 @@
 // The ABI that this header describes. It rises when existing callers would break.
 #define TALLYBOOK_ABI_VERSION 1
 
+// In place of milliseconds since 1970, the present moment.
+#define TALLYBOOK_NOW 0
+
 // A `timeout_ms` that waits for as long as it takes, as any negative one does.
 #define TALLYBOOK_WAIT_FOREVER -1
+
+// A gate's answer: the person said no, or nobody answered. Any unknown value means this too.
+#define TALLYBOOK_PRESENCE_DECLINED 0
+
+// A gate's answer: a person said yes.
+#define TALLYBOOK_PRESENCE_CONFIRMED 1
+
+// A gate's answer: another question is open. The call fails with CONFLICT.
+#define TALLYBOOK_PRESENCE_BUSY 2
+
+// A gate's answer: they have been asked too often. The call fails with TIMEOUT.
+#define TALLYBOOK_PRESENCE_THROTTLED 3
 
 // How a call ended. The numbers never change.
 enum tallybook_result
@@ -81,15 +96,25 @@ typedef struct tallybook_book tallybook_book;
 // The caller owns it and may reuse it, on one thread at a time.
 typedef struct tallybook_error tallybook_error;
 
+// Every price of one model. Threads may share it, and it may outlive its table.
+typedef struct tallybook_model_prices tallybook_model_prices;
+
+// Prices for every known model. It never changes, so threads may share it.
+typedef struct tallybook_prices tallybook_prices;
+
 // Runs tasks with one key one at a time, in arrival order. Threads may share it.
 typedef struct tallybook_queue tallybook_queue;
+
+// Reads the logs of the conversations that are connected to a host. It has no thread of its own:
+// call `tallybook_sampler_tick` every so often. Threads may share it.
+typedef struct tallybook_sampler tallybook_sampler;
 
 // The hold on a key. Any one thread may release it, even after its queue is freed.
 typedef struct tallybook_turn tallybook_turn;
 
 // Hears how a long call goes, and may stop it. Any callback may be NULL.
 typedef struct tallybook_observer {
-  // Bytes of logs read and to read, at most ten times a second.
+  // Bytes of logs read and to read, at most ten times a second. Other work has a total of 0.
   void (*progress)(void *user_data, uint64_t done, uint64_t total);
   // Every event as JSON, whose `type` is "info", "progress" or "summary". The text lasts
   // until the callback returns.
@@ -196,6 +221,39 @@ typedef struct tallybook_shell_options {
 // Says whether a file exists. `path` lasts only until it returns.
 typedef bool (*tallybook_exists_callback)(void *user_data, const char *path);
 
+// Puts a question to the person at this machine, and returns a `TALLYBOOK_PRESENCE_` value.
+typedef uint32_t (*tallybook_gate_callback)(void *user_data, const char *question);
+
+// Everything but the model that decides a request's price. Zero whatever does not apply.
+typedef struct tallybook_request {
+  // When it was made, in milliseconds since 1970, or `TALLYBOOK_NOW`.
+  int64_t time_ms;
+  // Prompt tokens that no cache took part in.
+  uint64_t input;
+  // Output tokens, reasoning included.
+  uint64_t output;
+  // Prompt tokens read from a cache.
+  uint64_t cache_read;
+  // Prompt tokens written to a cache, with any retention.
+  uint64_t cache_write;
+  // The part of `cache_write` that is kept for an hour.
+  uint64_t cache_write_1h;
+  // Web searches that the provider ran.
+  uint64_t web_searches;
+  // A tier such as "fast" or "batch", or NULL.
+  const char *speed;
+  // A region such as "us", or NULL.
+  const char *region;
+  // The tokens are a running total over several requests, so long-prompt rates never apply.
+  bool aggregate;
+} tallybook_request;
+
+// An exact amount as NUL-terminated decimal text, such as "0.0045". There is nothing to free.
+typedef struct tallybook_amount {
+  // The digits, with a minus sign if it is negative.
+  char text[48];
+} tallybook_amount;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -229,6 +287,17 @@ tallybook_result tallybook_book_call(const struct tallybook_book *book,
                                      char **result,
                                      struct tallybook_error *error);
 
+// As `tallybook_book_call` for "usage", "sql", "cost" and "what_if", with the rows in Apache Arrow.
+//
+// `stream` points to a `struct ArrowArrayStream` of Arrow's C stream interface. End it with its
+// own `release`. It may outlive the book, and one thread at a time may use it.
+tallybook_result tallybook_book_call_arrow(const struct tallybook_book *book,
+                                           const char *operation,
+                                           const char *options,
+                                           const struct tallybook_observer *observer,
+                                           void *stream,
+                                           struct tallybook_error *error);
+
 // Lists the stores on this machine, and what an import would do. As `tallybook_book_call`.
 tallybook_result tallybook_book_survey(const struct tallybook_book *book,
                                        char **result,
@@ -250,6 +319,19 @@ tallybook_result tallybook_book_cost(const struct tallybook_book *book,
                                      char **result,
                                      struct tallybook_error *error);
 
+// Searches conversations. As `tallybook_book_call`, with options such as `{"query": "flaky test"}`.
+tallybook_result tallybook_book_search(const struct tallybook_book *book,
+                                       const char *options,
+                                       char **result,
+                                       struct tallybook_error *error);
+
+// Text from a log with its control characters spelt out, so that it is safe on a terminal.
+// `one_line` spells out line ends and tabs too. Free it with `tallybook_string_free`.
+tallybook_result tallybook_printable(const char *text,
+                                     bool one_line,
+                                     char **printable,
+                                     struct tallybook_error *error);
+
 // Frees a text that the library returned. Its length must not have been changed.
 void tallybook_string_free(char *text);
 
@@ -262,7 +344,7 @@ struct tallybook_error *tallybook_error_new(void);
 // The sentence that names the cause, or "". It lasts until `error` is next used or freed.
 const char *tallybook_error_message(const struct tallybook_error *error);
 
-// A guard's stable code, such as "other_device", or "". It lasts as long as the message.
+// A refusal's stable code, such as "other_device", or "". It lasts as long as the message.
 const char *tallybook_error_refusal_code(const struct tallybook_error *error);
 
 // Frees an error object.
@@ -484,6 +566,130 @@ tallybook_result tallybook_summarize_environment(const char *const *environment,
                                                  void *user_data,
                                                  char **summary_json,
                                                  struct tallybook_error *error);
+
+// As `tallybook_book_call`, with a gate for the operations that ask whether a person is there.
+//
+// The question lasts until the gate returns. Other calls on this handle wait meanwhile.
+tallybook_result tallybook_book_call_with_gate(const struct tallybook_book *book,
+                                               const char *operation,
+                                               const char *options,
+                                               tallybook_gate_callback gate,
+                                               void *user_data,
+                                               char **result,
+                                               struct tallybook_error *error);
+
+// Opens a live conversation for `agent` in the directory `project`. Free its id with
+// `tallybook_string_free`. The `start_conversation` operation has more options.
+tallybook_result tallybook_book_start_conversation(const struct tallybook_book *book,
+                                                   const char *agent,
+                                                   const char *project,
+                                                   char **conversation,
+                                                   struct tallybook_error *error);
+
+// Books one response to a conversation. `response_id` is the provider's, so neither a repeat nor
+// a log of the same response adds anything. An `aggregate` request is a running total, and needs
+// no id. The `record` operation also takes batches, charges, stated amounts and other units.
+tallybook_result tallybook_book_record(const struct tallybook_book *book,
+                                       const char *conversation,
+                                       const char *response_id,
+                                       const char *model,
+                                       const struct tallybook_request *request,
+                                       struct tallybook_error *error);
+
+// A conversation's running total in `unit`, or with NULL in USD. NOT_FOUND if it has none.
+tallybook_result tallybook_book_total(const struct tallybook_book *book,
+                                      const char *conversation,
+                                      const char *unit,
+                                      struct tallybook_amount *total,
+                                      struct tallybook_error *error);
+
+// Makes a price table. Free it with `tallybook_prices_free`.
+//
+// `builtin` includes the list prices. `overrides` is the text of a `pricing.json`, and `litellm`
+// that of LiteLLM's price file; either may be NULL.
+tallybook_result tallybook_prices_new(bool builtin,
+                                      const char *overrides,
+                                      const char *litellm,
+                                      struct tallybook_prices **prices,
+                                      struct tallybook_error *error);
+
+// A copy of the prices in force for a book. Free it with `tallybook_prices_free`.
+tallybook_result tallybook_book_prices(const struct tallybook_book *book,
+                                       struct tallybook_prices **prices,
+                                       struct tallybook_error *error);
+
+// Frees a price table. No other call on it may be in progress.
+void tallybook_prices_free(struct tallybook_prices *prices);
+
+// Sixteen hex digits that change when any price does. Free them with `tallybook_string_free`.
+tallybook_result tallybook_prices_fingerprint(const struct tallybook_prices *prices,
+                                              char **fingerprint,
+                                              struct tallybook_error *error);
+
+// The rules and rates for a model on the request's day, tier and region, as the JSON of the
+// `price` operation. Free it with `tallybook_string_free`.
+tallybook_result tallybook_prices_explain(const struct tallybook_prices *prices,
+                                          const char *model,
+                                          const struct tallybook_request *request,
+                                          char **result,
+                                          struct tallybook_error *error);
+
+// Looks a model up once, in any spelling. Free the result with `tallybook_model_prices_free`.
+//
+// An unknown model is no error here: its prices price nothing.
+tallybook_result tallybook_prices_model(const struct tallybook_prices *prices,
+                                        const char *id,
+                                        struct tallybook_model_prices **model,
+                                        struct tallybook_error *error);
+
+// Frees a model's prices. No other call on them may be in progress.
+void tallybook_model_prices_free(struct tallybook_model_prices *model);
+
+// What a request costs in USD, exactly. NOT_FOUND if no price is known, which is not zero.
+tallybook_result tallybook_model_prices_cost(const struct tallybook_model_prices *model,
+                                             const struct tallybook_request *request,
+                                             struct tallybook_amount *cost,
+                                             struct tallybook_error *error);
+
+// What a request would have cost with no cache, less what it did cost. NOT_FOUND if unknown.
+tallybook_result tallybook_model_prices_cache_savings(const struct tallybook_model_prices *model,
+                                                      const struct tallybook_request *request,
+                                                      struct tallybook_amount *savings,
+                                                      struct tallybook_error *error);
+
+// How many of a request's cache writes were kept for an hour, given the decimal amount that these
+// prices once `recorded` for it. REFUSED if no single split fits; the refusal code says why.
+tallybook_result tallybook_model_prices_recover_split(const struct tallybook_model_prices *model,
+                                                      const struct tallybook_request *request,
+                                                      const char *recorded,
+                                                      uint64_t *cache_write_1h,
+                                                      struct tallybook_error *error);
+
+// Makes a sampler that watches nothing yet. Free it with `tallybook_sampler_free`.
+struct tallybook_sampler *tallybook_sampler_new(void);
+
+// Frees a sampler. No other call on it may be in progress.
+void tallybook_sampler_free(struct tallybook_sampler *sampler);
+
+// Counts one more connection from a conversation's agent.
+tallybook_result tallybook_sampler_connect(const struct tallybook_sampler *sampler,
+                                           const char *conversation,
+                                           struct tallybook_error *error);
+
+// Counts one less. After the last, the conversation is watched for 120 seconds more.
+tallybook_result tallybook_sampler_disconnect(const struct tallybook_sampler *sampler,
+                                              const char *conversation,
+                                              int64_t now_ms,
+                                              struct tallybook_error *error);
+
+// Follows each watched conversation to its present session, and books what its logs have gained.
+//
+// `result` receives JSON, to free with `tallybook_string_free`; pass NULL to discard it.
+tallybook_result tallybook_sampler_tick(const struct tallybook_sampler *sampler,
+                                        const struct tallybook_book *book,
+                                        int64_t now_ms,
+                                        char **result,
+                                        struct tallybook_error *error);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use tallybook::absorb::{Event, Observer};
+use tallybook::host::Gate;
 use tallybook::{Book, SharedBook};
 
 use crate::convert::{c_string, optional_text, output, required, text, to_json};
@@ -19,7 +20,7 @@ pub struct tallybook_book(pub(crate) SharedBook);
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct tallybook_observer {
-    /// Bytes of logs read and to read, at most ten times a second.
+    /// Bytes of logs read and to read, at most ten times a second. Other work has a total of 0.
     pub progress: Option<unsafe extern "C" fn(user_data: *mut c_void, done: u64, total: u64)>,
     /// Every event as JSON, whose `type` is "info", "progress" or "summary". The text lasts
     /// until the callback returns.
@@ -98,13 +99,50 @@ pub unsafe extern "C" fn tallybook_book_call(
     result: *mut *mut c_char,
     error: *mut tallybook_error,
 ) -> tallybook_result {
-    boundary!(error, || {
+    boundary!(error, || call(book, operation, options, observer, None, result))
+}
+
+pub(crate) unsafe fn call(
+    book: Option<&tallybook_book>,
+    operation: *const c_char,
+    options: *const c_char,
+    observer: Option<&tallybook_observer>,
+    gate: Option<&mut Gate<'_>>,
+    result: *mut *mut c_char,
+) -> Result {
+    // SAFETY: the caller's pointers are NULL or valid for the call.
+    unsafe {
         let operation = text(operation, "operation")?;
         let options = optional_text(options, "options")?.unwrap_or("{}");
-        let json = observed(book, observer, |book, hear| book.call(operation, options, hear))?;
+        let json = observed(book, observer, |book, hear| {
+            book.call_with_gate(operation, options, hear, gate)
+        })?;
         if !result.is_null() {
             result.write(c_string(json).map(CString::into_raw)?);
         }
+    }
+    Ok(())
+}
+
+/// As `tallybook_book_call` for "usage", "sql", "cost" and "what_if", with the rows in Apache Arrow.
+///
+/// `stream` points to a `struct ArrowArrayStream` of Arrow's C stream interface. End it with its
+/// own `release`. It may outlive the book, and one thread at a time may use it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tallybook_book_call_arrow(
+    book: Option<&tallybook_book>,
+    operation: *const c_char,
+    options: *const c_char,
+    observer: Option<&tallybook_observer>,
+    stream: *mut c_void,
+    error: *mut tallybook_error,
+) -> tallybook_result {
+    boundary!(error, || {
+        let (stream, operation) = (output(stream.cast(), "stream")?, text(operation, "operation")?);
+        let options = optional_text(options, "options")?.unwrap_or("{}");
+        let frame =
+            observed(book, observer, |book, hear| book.call_arrow(operation, options, hear))?;
+        stream.write(frame.to_stream());
         Ok(())
     })
 }
@@ -146,4 +184,16 @@ pub unsafe extern "C" fn tallybook_book_cost(
 ) -> tallybook_result {
     // SAFETY: the same contract.
     unsafe { tallybook_book_call(book, c"cost".as_ptr(), options, observer, result, error) }
+}
+
+/// Searches conversations. As `tallybook_book_call`, with options such as `{"query": "flaky test"}`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tallybook_book_search(
+    book: Option<&tallybook_book>,
+    options: *const c_char,
+    result: *mut *mut c_char,
+    error: *mut tallybook_error,
+) -> tallybook_result {
+    // SAFETY: the same contract.
+    unsafe { tallybook_book_call(book, c"search".as_ptr(), options, None, result, error) }
 }

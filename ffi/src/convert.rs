@@ -5,10 +5,13 @@ use std::mem::MaybeUninit;
 use std::path::Path;
 use std::{ptr, slice};
 
+use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tallybook::terminal;
 
 use crate::error::{Result, tallybook_error, tallybook_result};
+use crate::panic::boundary;
 
 pub(crate) fn required<T>(value: Option<T>, name: &str) -> Result<T> {
     value.ok_or_else(|| {
@@ -80,6 +83,16 @@ fn invalid(name: &str, cause: impl std::fmt::Display) -> tallybook_error {
     tallybook_error::new(tallybook_result::InvalidArgument, &format!("`{name}`: {cause}"))
 }
 
+/// In place of milliseconds since 1970, the present moment.
+pub const TALLYBOOK_NOW: i64 = 0;
+
+pub(crate) fn instant(milliseconds: i64, name: &str) -> Result<Timestamp> {
+    match milliseconds {
+        TALLYBOOK_NOW => Ok(Timestamp::now()),
+        _ => Timestamp::from_millisecond(milliseconds).map_err(|cause| invalid(name, cause)),
+    }
+}
+
 /// An enum of the core, by the name that it has in JSON.
 pub(crate) fn choice<T: DeserializeOwned>(text: &str, name: &str) -> Result<T> {
     serde_json::from_value(text.into()).map_err(|cause| invalid(name, cause))
@@ -110,6 +123,23 @@ pub(crate) fn c_strings(texts: impl IntoIterator<Item = String>) -> Result<*mut 
     let list: Box<[_]> =
         texts.into_iter().map(CString::into_raw).chain([ptr::null_mut()]).collect();
     Ok(Box::into_raw(list).cast())
+}
+
+/// Text from a log with its control characters spelt out, so that it is safe on a terminal.
+/// `one_line` spells out line ends and tabs too. Free it with `tallybook_string_free`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tallybook_printable(
+    text: *const c_char,
+    one_line: bool,
+    printable: *mut *mut c_char,
+    error: *mut tallybook_error,
+) -> tallybook_result {
+    boundary!(error, || {
+        let spell = if one_line { terminal::one_line } else { terminal::safe };
+        output(printable, "printable")?
+            .write(c_string(spell(self::text(text, "text")?))?.into_raw());
+        Ok(())
+    })
 }
 
 /// Frees a text that the library returned. Its length must not have been changed.

@@ -3,6 +3,7 @@
 use std::ffi::{CString, c_char};
 
 use tallybook::guard::Refusal;
+use tallybook::pricing::SplitRefusal;
 use tallybook::{Error, ErrorKind};
 
 /// How a call ended. The numbers never change.
@@ -95,6 +96,13 @@ impl From<Refusal> for tallybook_error {
     }
 }
 
+impl From<SplitRefusal> for tallybook_error {
+    fn from(refusal: SplitRefusal) -> Self {
+        let refusal_code = CString::new(refusal.code()).unwrap_or_default();
+        Self { refusal_code, ..Self::new(tallybook_result::Refused, &refusal.to_string()) }
+    }
+}
+
 /// Makes an empty error object. Free it with `tallybook_error_free`.
 #[unsafe(no_mangle)]
 pub extern "C" fn tallybook_error_new() -> Box<tallybook_error> {
@@ -107,7 +115,7 @@ pub extern "C" fn tallybook_error_message(error: Option<&tallybook_error>) -> *c
     error.map_or(c"".as_ptr(), |error| error.message.as_ptr())
 }
 
-/// A guard's stable code, such as "other_device", or "". It lasts as long as the message.
+/// A refusal's stable code, such as "other_device", or "". It lasts as long as the message.
 #[unsafe(no_mangle)]
 pub extern "C" fn tallybook_error_refusal_code(error: Option<&tallybook_error>) -> *const c_char {
     error.map_or(c"".as_ptr(), |error| error.refusal_code.as_ptr())

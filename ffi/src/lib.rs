@@ -9,7 +9,10 @@ mod book;
 mod convert;
 mod error;
 mod guard;
+mod host;
 mod panic;
+mod pricing;
+mod sampler;
 
 use std::ffi::c_char;
 

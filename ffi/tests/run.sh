@@ -3,7 +3,7 @@
 # With --valgrind, a memory error or leak fails the test.
 set -eu
 cd "$(dirname "$0")/../.."
-cargo build -p tallybook-ffi
+cargo build -p tallybook-ffi --lib --example call
 lib=$(cd "${CARGO_TARGET_DIR:-target}/debug" && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

@@ -6,10 +6,13 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use tallybook::SharedBook;
 use tallybook::absorb::{Event, Observer};
+use tallybook::host::Presence;
 
 use crate::convert::{In, Out};
 use crate::error::Result;
+use crate::frame::Frame;
 use crate::interrupt::interruptible;
+use crate::pricing::PriceTable;
 
 #[pyclass(frozen, module = "tallybook._native")]
 pub(crate) struct Book {
@@ -58,9 +61,39 @@ impl Book {
         operation: &str,
         options: In<serde_json::Value>,
         progress: Option<Py<PyAny>>,
+        gate: Option<Py<PyAny>>,
     ) -> Result<String> {
         let options = options.0.to_string();
-        self.observed(py, progress, |book, hear| book.call(operation, &options, hear))
+        let mut raised = None;
+        let result = self.observed(py, progress, |book, hear| {
+            let Some(gate) = &gate else { return book.call(operation, &options, hear) };
+            let mut ask = |question: &str| {
+                let answer = Python::try_attach(|py| {
+                    gate.call1(py, (question,))?.extract::<In<Presence>>(py)
+                });
+                let answer =
+                    answer.and_then(|answer| answer.map_err(|error| raised = Some(error)).ok());
+                answer.map_or(Presence::Declined, |answer| answer.0)
+            };
+            book.call_with_gate(operation, &options, hear, Some(&mut ask))
+        });
+        raised.map_or(result, |error| Err(error.into()))
+    }
+
+    fn prices(&self, py: Python<'_>) -> Result<PriceTable> {
+        self.observed(py, None, |book, _| Ok(PriceTable((*book.prices()?).clone())))
+    }
+
+    fn call_arrow(
+        &self,
+        py: Python<'_>,
+        operation: &str,
+        options: In<serde_json::Value>,
+        progress: Option<Py<PyAny>>,
+    ) -> Result<Frame> {
+        let options = options.0.to_string();
+        self.observed(py, progress, |book, hear| book.call_arrow(operation, &options, hear))
+            .map(Frame)
     }
 
     fn close(&self, py: Python<'_>) -> Result<()> {

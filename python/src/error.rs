@@ -2,12 +2,13 @@
 
 use pyo3::prelude::*;
 use tallybook::guard::Refusal;
+use tallybook::pricing::SplitRefusal;
 use tallybook::{Error, ErrorKind};
 
 /// Lets `?` take the core's errors and Python's alike.
 pub(crate) enum Failure {
     Core(Error),
-    Refused(Refusal),
+    Refused(&'static str, Error),
     Python(PyErr),
 }
 
@@ -21,7 +22,13 @@ impl From<Error> for Failure {
 
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
-        Self::Refused(refusal)
+        Self::Refused(refusal.code.as_str(), refusal.into())
+    }
+}
+
+impl From<SplitRefusal> for Failure {
+    fn from(refusal: SplitRefusal) -> Self {
+        Self::Refused(refusal.code(), Error::new(ErrorKind::Refused, refusal.to_string()))
     }
 }
 
@@ -52,7 +59,7 @@ impl From<Failure> for PyErr {
         let (code, error) = match failure {
             Failure::Python(error) => return error,
             Failure::Core(error) => (None, error),
-            Failure::Refused(refusal) => (Some(refusal.code.as_str()), refusal.into()),
+            Failure::Refused(code, error) => (Some(code), error),
         };
         Python::attach(|py| {
             let class = py.import("tallybook.errors")?.getattr(class_name(error.kind()))?;

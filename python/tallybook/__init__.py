@@ -25,39 +25,78 @@ __all__ = [
     "InvalidArgumentError",
     "InvalidDataError",
     "NotFoundError",
+    "PriceTable",
     "RefusedError",
+    "Request",
+    "Sampler",
+    "Table",
+    "Tokens",
     "UnsupportedBookError",
+    "UsageEntry",
     "WaitTimeoutError",
     "__version__",
+    "absorb",
+    "access",
+    "corrections",
     "guard",
+    "history",
+    "host",
+    "ledger",
     "open",
+    "pricing",
+    "printable",
+    "recording",
+    "report",
+    "team",
 ]
 
-# The module that each name comes from. They load on first use, which keeps this import quick.
-_LAZY = {
+# Modules load on first use, which keeps this import quick. A name that is not here is a module.
+_MODULE_OF = {
     "__version__": "_native",
     "Book": "book",
     "CostReport": "report",
-    "guard": "guard",
+    "PriceTable": "pricing",
+    "Request": "pricing",
+    "Sampler": "recording",
+    "Table": "table",
+    "Tokens": "pricing",
+    "UsageEntry": "recording",
     "open": "book",
+    "printable": "terminal",
 }
 
 # Importing `typing` for its flag would cost more than the rest of this file.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tallybook import guard
+    from tallybook import (
+        absorb,
+        access,
+        corrections,
+        guard,
+        history,
+        host,
+        ledger,
+        pricing,
+        recording,
+        report,
+        team,
+    )
     from tallybook._native import __version__
     from tallybook.book import Book, open
+    from tallybook.pricing import PriceTable, Request, Tokens
+    from tallybook.recording import Sampler, UsageEntry
     from tallybook.report import CostReport
+    from tallybook.table import Table
+    from tallybook.terminal import printable
 else:
 
     def __getattr__(name: str) -> object:
         from importlib import import_module
 
-        if name not in _LAZY:
+        if name not in __all__:
             raise AttributeError(f"module 'tallybook' has no attribute {name!r}")
-        module = import_module(f"tallybook.{_LAZY[name]}")
-        globals()[name] = module if name == _LAZY[name] else getattr(module, name)
+        module = import_module(f"tallybook.{_MODULE_OF.get(name, name)}")
+        globals()[name] = getattr(module, name) if name in _MODULE_OF else module
         return globals()[name]
 
     def __dir__() -> list[str]:

@@ -25,7 +25,7 @@ def dump(value: object) -> object:
     if isinstance(value, Mapping):
         return {key: dump(item) for key, item in value.items() if item is not None}
     if is_dataclass(value):
-        return dump({field.name: getattr(value, field.name) for field in fields(value)})
+        return dump({json_name(field.name): getattr(value, field.name) for field in fields(value)})
     if isinstance(value, Decimal):
         return format(value, "f")
     if isinstance(value, datetime) and value.utcoffset() is None:
@@ -37,6 +37,17 @@ def dump(value: object) -> object:
     if isinstance(value, Iterable) and not isinstance(value, bytes):
         return [dump(item) for item in value]
     raise InvalidArgumentError(f"a value of type {type(value).__name__} cannot be used here")
+
+
+def listed(value: Any) -> Any:
+    """A list, from one item or from many. `None` stays `None`."""
+    is_one = isinstance(value, str | bytes) or not isinstance(value, Iterable | NoneType)
+    return [value] if is_one else value
+
+
+def json_name(name: str) -> str:
+    """A name that is a keyword in Python ends in an underscore there."""
+    return name.removesuffix("_")
 
 
 def load(kind: type[T], plain: object) -> T:
@@ -52,6 +63,10 @@ def load_optional(kind: type[T], plain: object) -> T | None:
 @cache
 def _loader(kind: Any) -> Callable[[Any], object]:
     origin, args = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType) and all(map(is_dataclass, args)):
+        # Each class of such a union has a field `type` with a literal of its own.
+        tagged = {get_args(get_type_hints(arg)["type"])[0]: _loader(arg) for arg in args}
+        return lambda plain: tagged[plain["type"]](plain)
     if origin in (Union, UnionType):
         # Of several types, the first is what a result holds; the others are for callers to pass.
         inner = _loader(next(arg for arg in args if arg is not NoneType))
@@ -69,7 +84,9 @@ def _loader(kind: Any) -> Callable[[Any], object]:
 
 def _dataclass_loader(kind: Any) -> Callable[[Any], object]:
     hints = get_type_hints(kind)
-    loaders = [(field.name, _loader(hints[field.name])) for field in fields(kind)]
+    loaders = [
+        (field.name, json_name(field.name), _loader(hints[field.name])) for field in fields(kind)
+    ]
     # Serde may leave out an absent value, whether or not the class gives it a default.
     absent = {
         field.name: None
@@ -77,7 +94,7 @@ def _dataclass_loader(kind: Any) -> Callable[[Any], object]:
         if field.default is MISSING and NoneType in get_args(hints[field.name])
     }
     return lambda plain: kind(
-        **(absent | {name: read(plain[name]) for name, read in loaders if name in plain})
+        **(absent | {name: read(plain[key]) for name, key, read in loaders if key in plain})
     )
 
 

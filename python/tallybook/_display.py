@@ -2,11 +2,11 @@
 
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from decimal import Decimal
 from html import escape
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -22,6 +22,23 @@ class Result:
         return _cell(self)
 
 
+class Items(Result, Generic[T]):
+    """A result that iterates over, and is indexed like, its first field."""
+
+    def _items(self: Any) -> tuple[T, ...]:
+        items: tuple[T, ...] = getattr(self, fields(self)[0].name)
+        return items
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self._items())
+
+    def __len__(self) -> int:
+        return len(self._items())
+
+    def __getitem__(self, index: int) -> T:
+        return self._items()[index]
+
+
 class Rows(tuple[T, ...]):
     """A tuple that a notebook shows as a table."""
 
@@ -29,26 +46,33 @@ class Rows(tuple[T, ...]):
         return _cell(self)
 
 
-def table(names: Iterable[str], rows: Sequence[Iterable[object]], count: int | None = None) -> str:
+def table(
+    names: Iterable[str],
+    rows: Sequence[Iterable[object]],
+    count: int | None = None,
+    footer: Iterable[object] = (),
+) -> str:
     """HTML for the first rows of a table that has `count` in all."""
     head = "".join(f"<th>{escape(name)}</th>" for name in names)
     shown = rows[:MAX_ROWS]
     body = "".join(f"<tr>{''.join(f'<td>{_cell(v)}</td>' for v in row)}</tr>" for row in shown)
     hidden = (len(rows) if count is None else count) - len(shown)
     more = f"<p>and {hidden:,} more rows</p>" if hidden else ""
-    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{more}"
+    foot = "".join(f"<th>{_cell(value)}</th>" for value in footer)
+    return f"<table><thead><tr>{head}</tr></thead>{body}<tr>{foot}</tr></table>{more}"
 
 
 def _cell(value: Any) -> str:
     if is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
+        value = {field.name: getattr(value, field.name) for field in fields(value) if field.repr}
     if isinstance(value, Mapping):
         pairs = (f"<tr><th>{escape(k)}</th><td>{_cell(v)}</td></tr>" for k, v in value.items())
         return f"<table>{''.join(pairs)}</table>" if value else ""
     if isinstance(value, tuple | list):
         if not value or not is_dataclass(value[0]):
             return "<br>".join(map(_cell, value[:MAX_ROWS])) + "<br>…" * (len(value) > MAX_ROWS)
-        names = [field.name for field in fields(value[0])]
+        shown = (field for row in value[:MAX_ROWS] for field in fields(row) if field.repr)
+        names = list(dict.fromkeys(field.name for field in shown))
         rows = [[getattr(row, name, None) for name in names] for row in value[:MAX_ROWS]]
         return table(names, rows, len(value))
     if isinstance(value, Decimal):
@@ -71,7 +95,7 @@ class NotebookBar:
         self._shown: Any = None
 
     def __call__(self, event: Any) -> None:
-        if event["type"] != "progress" or time.monotonic() < self._due:
+        if not event.get("total") or time.monotonic() < self._due:
             return
         done, total = event["done"], event["total"]
         words = f"{done / 1e6:,.0f} of {total / 1e6:,.0f} MB"

@@ -1,27 +1,51 @@
 """What every family of `Book` methods stands on."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from tallybook import _native
-from tallybook._convert import load
+from tallybook._convert import json_name, load
 from tallybook._display import NotebookBar
+from tallybook._native import Book, Frame
 
 T = TypeVar("T")
 
 
 class Handle:
-    _native: _native.Book
+    _native: Book
 
-    def _call(self, operation: str, result: type[T], arguments: Mapping[str, Any]) -> T:
+    def _call(
+        self, operation: str, result: type[T], arguments: Mapping[str, Any], **converted: object
+    ) -> T:
         """Runs an operation of the core. `arguments` is usually a method's `locals()`."""
+        gate = arguments.get("gate")
+        text = _observed(
+            {**arguments, **converted},
+            lambda options, hear: self._native.call(operation, options, hear, gate),
+        )
+        return load(result, json.loads(text))
+
+    def _frame(self, operation: str, arguments: Mapping[str, Any]) -> Frame:
+        """Like `_call`, for an operation whose result is a table."""
+        return _observed(
+            arguments, lambda options, hear: self._native.call_arrow(operation, options, hear)
+        )
+
+
+def _observed(
+    arguments: Mapping[str, Any], run: Callable[[object, Callable[[Any], object]], T]
+) -> T:
+    options = {
+        json_name(name): value
+        for name, value in arguments.items()
+        if name not in ("self", "progress", "gate")
+    }
+    if (progress := arguments.get("progress")) is not None:
         from tallybook.absorb import load_event
 
-        options = {name: arguments[name] for name in arguments if name not in ("self", "progress")}
-        progress, bar = arguments.get("progress"), NotebookBar()
-        hear = bar if progress is None else lambda event: progress(load_event(event))
-        try:
-            return load(result, json.loads(self._native.call(operation, options, hear)))
-        finally:
-            bar.clear()
+        return run(options, lambda event: progress(load_event(event)))
+    bar = NotebookBar()
+    try:
+        return run(options, bar)
+    finally:
+        bar.clear()

@@ -108,7 +108,7 @@ class Info:
 
 @dataclass(frozen=True)
 class Progress:
-    """Bytes of logs read and to read. It comes at most ten times a second."""
+    """Bytes of logs read and to read. Work that reads no logs has a total of 0."""
 
     done: int
     total: int

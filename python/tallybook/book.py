@@ -5,10 +5,25 @@ from pathlib import Path
 from tallybook import _native
 from tallybook._convert import StrPath
 from tallybook.absorb import AbsorbMethods
+from tallybook.access import AccessMethods
+from tallybook.corrections import CorrectionMethods
+from tallybook.history import HistoryMethods
+from tallybook.host import HostMethods
 from tallybook.ledger import LedgerMethods
+from tallybook.recording import RecordingMethods
+from tallybook.team import TeamMethods
 
 
-class Book(AbsorbMethods, LedgerMethods):
+class Book(
+    AbsorbMethods,
+    LedgerMethods,
+    CorrectionMethods,
+    TeamMethods,
+    HistoryMethods,
+    HostMethods,
+    RecordingMethods,
+    AccessMethods,
+):
     """An open book: one SQLite file, and a folder of payloads beside it. See `tallybook.open`.
 
     Threads may share it: calls release the GIL and take turns. For reads beside a long import,

@@ -21,7 +21,7 @@ class RefusedError(Error):
     """A rule forbids the request."""
 
     code: str | None = None
-    """The stable code, if it was a guard that refused."""
+    """The stable code, if it was a guard or split recovery that refused."""
 
 
 class ConflictError(Error):

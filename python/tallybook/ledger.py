@@ -1,18 +1,67 @@
-"""The cost ledger."""
+"""Reading the cost ledger: reports, rows, SQL and prices."""
 
-from collections.abc import Sequence
-from datetime import date
+import json
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime, timezone
+from decimal import Decimal
+from typing import Any, Literal, NamedTuple
 
-from tallybook._convert import StrPath
+from tallybook._convert import StrPath, dump, listed
 from tallybook._handle import Handle
 from tallybook.absorb import Observer
+from tallybook.pricing import Explanation, PriceTable
 from tallybook.report import By, CostReport
+from tallybook.table import Table
+
+UsageKind = Literal["request", "charge", "high_water", "unitemised"]
+Prices = StrPath | Mapping[str, object]
+"""Rules in the format of `pricing.json`: the path of a file, or its content as a dict."""
+
+
+class Usage(NamedTuple):
+    """One entry of the ledger, with the columns of the `usage` view."""
+
+    key: str
+    source: str
+    session_id: str
+    project: str | None
+    branch: str | None
+    machine: str
+    time: datetime
+    model: str | None
+    speed: str | None
+    region: str | None
+    kind: UsageKind
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    cache_write_1h: int | None
+    web_searches: int
+    lower_bound: bool
+    itemised: bool
+    cost_usd: Decimal | None
+    unit: str
+    amount: Decimal | None
+
+
+def price_rules(prices: Prices | None) -> object:
+    if isinstance(prices, Mapping):
+        return {"json": json.dumps(dump(prices))}
+    return None if prices is None else {"file": prices}
+
+
+def _parameter(value: object) -> object:
+    if isinstance(value, datetime) and value.utcoffset() is not None:
+        # The views hold instants as text, which compares rightly only in one spelling.
+        return value.astimezone(timezone.utc).isoformat(timespec="milliseconds")[:-6] + "Z"
+    return value
 
 
 class LedgerMethods(Handle):
     def cost(
         self,
-        by: By | Sequence[By] = ("day",),
+        by: By | Sequence[By] = "day",
         *,
         since: date | str | None = None,
         until: date | str | None = None,
@@ -23,6 +72,69 @@ class LedgerMethods(Handle):
         refresh: bool = True,
         progress: Observer | None = None,
     ) -> CostReport:
-        """Brings the ledger up to date from every local store, and reports on it."""
-        by = [by] if isinstance(by, str) else by
-        return self._call("cost", CostReport, locals())
+        """Brings the ledger up to date from every local store, and reports on it.
+
+        Args:
+            by: What each row is about. With an empty list there are only totals.
+            since: The first day to count: a date, "today", or an age such as "2w".
+            until: The last day to count.
+            tz: An IANA time zone, instead of the machine's.
+            source: Only this harness.
+            project: Only sessions that ran in or beneath this directory.
+            itemised: Leaves out what only a harness's meter shows.
+            refresh: Whether to read the local stores first.
+            progress: Hears each event, in place of the notebook's progress bar.
+        """
+        return self._call("cost", CostReport, locals(), by=listed(by))
+
+    def what_if(
+        self,
+        prices: Prices | None,
+        by: By | Sequence[By] = "day",
+        *,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        tz: str | None = None,
+        source: str | None = None,
+        project: StrPath | None = None,
+        itemised: bool = False,
+    ) -> CostReport:
+        """The report that `cost` would give after a reprice. Writes nothing, and reads no store.
+
+        `prices` takes the place of `pricing.json`. With `None`, the list prices apply.
+        """
+        report = locals() | {"self": None, "prices": None, "by": listed(by)}
+        return self._call("what_if", CostReport, {"prices": price_rules(prices), "report": report})
+
+    def usage(
+        self,
+        *,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        tz: str | None = None,
+        source: str | None = None,
+        project: StrPath | None = None,
+        itemised: bool = False,
+        refresh: bool = True,
+        progress: Observer | None = None,
+    ) -> Table[Usage]:
+        """One row for each request that `cost` would count with the same arguments."""
+        return Table(self._frame("usage", locals()), Usage)
+
+    def sql(self, query: str, parameters: Sequence[object] = ()) -> Table[Any]:
+        """Runs one `SELECT` over the public views, with a parameter for each `?`.
+
+        `cost_usd` compares as a number. `decimal_sum` adds it exactly, where `sum` gives a float.
+        """
+        parameters = [_parameter(value) for value in listed(parameters)]
+        return Table(self._frame("sql", {"query": query, "parameters": parameters}))
+
+    def price(
+        self, model: str, on: date | str | None = None, *, speed: str = "", region: str = ""
+    ) -> Explanation:
+        """Shows which rules price a model on a UTC day, by default today, and at what rates."""
+        return self._call("price", Explanation, locals())
+
+    def prices(self) -> PriceTable:
+        """The prices in force: the built-in table, with the price files beside the book."""
+        return PriceTable(self._native.prices())

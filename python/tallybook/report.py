@@ -1,12 +1,18 @@
 """What `Book.cost` returns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from tallybook._display import Result
+from tallybook import _native
+from tallybook._display import Result, Rows, table
 from tallybook.absorb import Refresh
+from tallybook.table import ArrowStream
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 By = Literal[
     "day", "week", "month", "block", "model", "source", "project", "branch", "session", "machine"
@@ -62,8 +68,11 @@ class Unpriced(Result):
 
 
 @dataclass(frozen=True)
-class CostReport(Result):
-    """Exact sums. The rows add up to the totals, whatever they are grouped by."""
+class CostReport(ArrowStream):
+    """Exact sums. The rows add up to the totals, whatever they are grouped by.
+
+    It iterates over its rows. As a data frame, a report with no grouping has its totals as one row.
+    """
 
     by: tuple[By, ...]
     tz: str
@@ -71,3 +80,46 @@ class CostReport(Result):
     totals: Totals
     unpriced: tuple[Unpriced, ...]
     refresh: Refresh | None
+
+    def __iter__(self) -> Iterator[CostRow]:
+        return iter(self.rows)
+
+    def to_csv(self) -> str:
+        """The rows as CSV, with exact amounts and no text that a spreadsheet would run."""
+        return _native.report_csv(self)
+
+    def to_line(self) -> str:
+        """The totals in one line, such as "$12.34 · 1.2M tokens · 93% cached"."""
+        return _native.report_line(self)
+
+    def plot(self, axes: "Axes | None" = None) -> "Axes":
+        """Draws spend over time, stacked by the other groupings. Needs `tallybook[plot]`.
+
+        A report with no period among its groupings is drawn as a ranking.
+        """
+        from tallybook._plot import draw
+
+        drawn: Axes = draw(self, axes)
+        return drawn
+
+    def _frame(self) -> _native.Frame:
+        return _native.Frame.of_report(self)
+
+    def _repr_html_(self) -> str:
+        counts = ("responses", "input", "output", "cache_read", "cache_write")
+        units = self.totals.other_units
+
+        def sums(totals: Totals) -> list[object]:
+            cost = "unpriced" if totals.cost_usd is None else f"{totals.cost_usd:,.4f}"
+            others = map(totals.other_units.get, units)
+            return [*(getattr(totals, count) for count in counts), cost, *others]
+
+        rows = [[*(getattr(row, by) for by in self.by), *sums(row)] for row in self.rows]
+        total = [*("" if at else "total" for at in range(len(self.by))), *sums(self.totals)]
+        html = table([*self.by, *counts, "cost_usd", *units], rows, footer=total)
+        for heading, notes in [
+            ("No known price, so not in the cost:", self.unpriced),
+            ("Passed over:", self.refresh and self.refresh.problems),
+        ]:
+            html += f"<p>{heading}</p>{Rows(notes)._repr_html_()}" if notes else ""
+        return html

@@ -8,7 +8,7 @@ pub(crate) mod connect;
 mod handover;
 pub(crate) mod payloads;
 pub(crate) mod price_files;
-mod private;
+pub(crate) mod private;
 pub(crate) mod sessions;
 mod shared;
 

@@ -19,14 +19,18 @@ pub(super) fn create_file(path: &Path) -> io::Result<()> {
 
 /// Opens a file with these options, after creating its folders.
 pub(super) fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
+    create_folder(path.parent().unwrap_or(path))?;
+    options.open(path)
+}
+
+/// Creates a folder and those above it, unless they are there.
+pub(crate) fn create_folder(path: &Path) -> io::Result<()> {
     let mut folders = DirBuilder::new();
     #[cfg(unix)]
-    {
-        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-        std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
-    }
-    folders.recursive(true).create(path.parent().unwrap_or(path))?;
-    options.open(path)
+    std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+    folders.recursive(true).create(path)
 }
 
 /// Makes a database private, with whichever of its log files exist. SQLite gives later ones the same mode.

@@ -37,6 +37,8 @@ pub use team::{
     Disagreement, ForgetMachineOptions, ForgottenMachine, LedgerExport, LedgerExportOptions,
     MergeOptions, MergeReport, MergedFile,
 };
+#[cfg(feature = "parquet")]
+pub use team::{ParquetExport, ParquetOptions};
 pub use trail::{Booking, Change, Reason, Trail, TrailOptions};
 pub use verify::{Difference, OtherPrices, Verification};
 pub(crate) use writer::Ledger;

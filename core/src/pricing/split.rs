@@ -32,6 +32,19 @@ pub enum SplitRefusal {
     TooCoarse,
 }
 
+impl SplitRefusal {
+    /// The stable code, as JSON spells it.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::Unpriced => "unpriced",
+            Self::EqualRates => "equal_rates",
+            Self::OutOfRange => "out_of_range",
+            Self::NotWhole => "not_whole",
+            Self::TooCoarse => "too_coarse",
+        }
+    }
+}
+
 impl fmt::Display for SplitRefusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

@@ -3,9 +3,13 @@
 mod export;
 mod forget;
 mod merge;
+#[cfg(feature = "parquet")]
+mod parquet;
 
 use rusqlite::Connection;
 
+#[cfg(feature = "parquet")]
+pub use self::parquet::{ParquetExport, ParquetOptions};
 use super::labels::{DOLLARS, THIS_MACHINE};
 use crate::{Amount, Error, Result};
 pub use export::{LedgerExport, LedgerExportOptions};

@@ -1,0 +1,258 @@
+//! The ledger as Parquet, for totals over more machines than one book should hold.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::column::writer::ColumnWriter;
+use parquet::data_type::{ByteArray, FixedLenByteArray};
+use parquet::errors::ParquetError;
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
+use rusqlite::Connection;
+use rusqlite::types::{FromSql, Value, ValueRef};
+use serde::{Deserialize, Serialize};
+
+use crate::absorb::{Event, Observer, Refresh};
+use crate::book::private;
+use crate::key::Key;
+use crate::ledger::labels::THIS_MACHINE;
+use crate::sources::record::Meter;
+use crate::{Amount, Book, Error, ErrorKind, Result, guard};
+
+const GROUP_ROWS: usize = 1 << 15;
+
+const SCHEMA: &str = "message usage {
+    optional binary key (STRING);
+    optional binary source (STRING);
+    optional binary session_id (STRING);
+    optional binary project (STRING);
+    optional binary branch (STRING);
+    optional binary machine (STRING);
+    optional int64 time (TIMESTAMP(MILLIS, true));
+    optional binary model (STRING);
+    optional binary speed (STRING);
+    optional binary region (STRING);
+    optional binary kind (STRING);
+    optional int64 input;
+    optional int64 output;
+    optional int64 cache_read;
+    optional int64 cache_write;
+    optional int64 cache_write_1h;
+    optional int64 web_searches;
+    optional boolean lower_bound;
+    optional boolean itemised;
+    optional fixed_len_byte_array(16) cost_usd (DECIMAL(38, 18));
+    optional binary unit (STRING);
+    optional fixed_len_byte_array(16) amount (DECIMAL(38, 18));
+    optional int64 claim;
+    optional int64 repriced;
+}";
+
+/// The schema's columns, then the month. After the entries come rows of zeros for the meter readings in `?3`.
+const ROWS: &str = "
+    SELECT *, strftime('%Y-%m', time / 1000.0, 'unixepoch') FROM (
+        SELECT u.key, u.source, u.session_id, u.project, u.branch, iif(u.machine = ?1, ?2, u.machine), e.time,
+            u.model, u.speed, u.region, u.kind, u.input, u.output, u.cache_read, u.cache_write, u.cache_write_1h,
+            u.web_searches, u.lower_bound, u.itemised, u.cost_usd, u.unit, u.amount, e.claim, coalesce(p.repriced, 0)
+        FROM usage u CROSS JOIN entry e ON e.key = unhex(u.key) LEFT JOIN price_table p ON p.id = e.price_table
+        UNION ALL
+        SELECT value ->> 0, s.source, s.name, s.project, NULL, iif(value ->> 1 = ?1, ?2, value ->> 1), value ->> 3,
+            value ->> 4, NULL, NULL, 'unitemised', 0, 0, 0, 0, 0, 0, 0, 0, '0', 'USD', '0', 2, 0
+        FROM json_each(?3) JOIN session s ON s.id = value ->> 2
+    ) ORDER BY time, key";
+
+/// Where to write the ledger as Parquet.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ParquetOptions {
+    /// The folder, which many machines may share.
+    pub path: PathBuf,
+    /// This machine's label, in its rows and in its files' names.
+    pub machine: String,
+    /// Whether to read the local stores first. On by default.
+    pub refresh: bool,
+}
+
+impl Default for ParquetOptions {
+    fn default() -> Self {
+        Self { path: PathBuf::new(), machine: String::new(), refresh: true }
+    }
+}
+
+/// What was written.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ParquetExport {
+    /// One for each month that has rows.
+    pub files: Vec<PathBuf>,
+    /// How many rows they have.
+    pub rows: u64,
+    /// What reading the stores found, if they were read.
+    pub refresh: Option<Refresh>,
+}
+
+impl Book {
+    /// Writes the ledger, with no conversation text, to `month=2026-06/tallybook-<machine>.parquet` under a folder.
+    /// Months are in UTC. It replaces this machine's earlier files, and leaves every other file alone.
+    ///
+    /// It needs the `parquet` feature.
+    ///
+    /// # Errors
+    ///
+    /// A mistake in the options is refused before any work. After a failure each file is whole, either old or new.
+    pub fn export_parquet(
+        &mut self,
+        options: &ParquetOptions,
+        observer: &mut Observer<'_>,
+    ) -> Result<ParquetExport> {
+        let folder = self.environment.resolve(&options.path)?;
+        let machine = super::other_machine(&options.machine)?;
+        if let Some(refusal) = guard::segment_refusal(machine, "machine's label") {
+            return Err(Error::argument(Error::from(refusal).to_string()));
+        }
+        let name = format!("tallybook-{machine}.parquet");
+        let refresh = options.refresh.then(|| self.refresh(observer)).transpose()?;
+        self.price_the_unpriced(&*self.prices()?)?;
+
+        let mut export = ParquetExport { refresh, ..ParquetExport::default() };
+        let snapshot = self.snapshot()?;
+        let mut statement = snapshot.prepare(ROWS)?;
+        let width = statement.column_count() - 1;
+        let read = |row: &rusqlite::Row<'_>| {
+            let cells =
+                (0..width).map(|at| row.get(at)).collect::<rusqlite::Result<Vec<Value>>>()?;
+            Ok((row.get::<_, String>(width)?, cells))
+        };
+        let mut rows =
+            statement.query_map((THIS_MACHINE, machine, accounted_for(&snapshot)?), read)?;
+        let mut next = rows.next().transpose()?;
+        while let Some((month, _)) = next.clone() {
+            let path = folder.join(format!("month={month}")).join(&name);
+            write_file(&path, || {
+                if observer(&Event::Progress { done: 0, total: 0 }).is_break() {
+                    return Err(Error::new(ErrorKind::Cancelled, "cancelled: run again to finish"));
+                }
+                let mut group = Vec::new();
+                while let Some((_, cells)) =
+                    next.take_if(|(of, _)| *of == month && group.len() < GROUP_ROWS)
+                {
+                    group.push(cells);
+                    next = rows.next().transpose()?;
+                }
+                export.rows += group.len() as u64;
+                Ok(group)
+            })?;
+            export.files.push(path);
+        }
+        remove_stale(&folder, &name, &export.files)?;
+        Ok(export)
+    }
+}
+
+/// The meter readings that this book's requests fully account for, as JSON. Their rows of zeros outweigh the
+/// `unitemised` row of a machine that lacks some of those requests.
+fn accounted_for(connection: &Connection) -> Result<String> {
+    let mut booked = connection.prepare("SELECT 1 FROM entry WHERE key = ?")?;
+    let mut readings =
+        connection.prepare("SELECT key, min(machine), session, reading FROM meter GROUP BY key")?;
+    let mut settled = Vec::new();
+    for row in readings.query_map([], |row| row.try_into())? {
+        let (key, machine, session, reading): (Key, String, i64, String) = row?;
+        let meter = Meter::from_json(&reading)?;
+        for (model, _) in &meter.models {
+            let key = key.and(model);
+            if !booked.exists([key])? {
+                settled.push(serde_json::json!([
+                    format!("{:032x}", u128::from(key)),
+                    machine,
+                    session,
+                    meter.time,
+                    model
+                ]));
+            }
+        }
+    }
+    Ok(serde_json::Value::from(settled).to_string())
+}
+
+/// Replaces a file with the groups of rows that `next` gives, up to its first empty one.
+fn write_file(path: &Path, mut next: impl FnMut() -> Result<Vec<Vec<Value>>>) -> Result<()> {
+    let failed =
+        |cause: ParquetError| Error::new(ErrorKind::Io, cause.to_string()).context(path.display());
+    let folder = path.parent().unwrap_or(path);
+    let draft = private::create_folder(folder)
+        .and_then(|()| tempfile::NamedTempFile::new_in(folder))
+        .map_err(|cause| Error::io(folder, cause))?;
+    let properties =
+        WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
+    let schema = Arc::new(parse_message_type(SCHEMA).map_err(failed)?);
+    let mut writer =
+        SerializedFileWriter::new(draft.as_file(), schema, Arc::new(properties.build()))
+            .map_err(failed)?;
+    while let rows @ [_, ..] = &next()?[..] {
+        write_group(&mut writer, rows).map_err(failed)?;
+    }
+    writer.close().map_err(failed)?;
+    draft.as_file().sync_all().map_err(|cause| Error::io(path, cause))?;
+    draft.persist(path).map(drop).map_err(|failure| Error::io(path, failure.error))
+}
+
+fn write_group(
+    file: &mut SerializedFileWriter<impl Write + Send>,
+    rows: &[Vec<Value>],
+) -> Result<(), ParquetError> {
+    fn present<T: FromSql, U>(
+        rows: &[Vec<Value>],
+        at: usize,
+        convert: fn(T) -> U,
+    ) -> Result<Vec<U>, ParquetError> {
+        let cells =
+            rows.iter().map(|row| ValueRef::from(&row[at])).filter(|cell| *cell != ValueRef::Null);
+        let values = cells.map(|cell| T::column_result(cell).map(convert));
+        values.collect::<Result<_, _>>().map_err(|cause| ParquetError::General(cause.to_string()))
+    }
+    let mut group = file.next_row_group()?;
+    for at in 0.. {
+        let Some(mut column) = group.next_column()? else { break };
+        let defined = Vec::from_iter(rows.iter().map(|row| i16::from(row[at] != Value::Null)));
+        let defined = Some(&defined[..]);
+        let text = |text: String| ByteArray::from(text.into_bytes());
+        let decimal =
+            |amount: Amount| FixedLenByteArray::from(amount.attos().to_be_bytes().to_vec());
+        match column.untyped() {
+            ColumnWriter::BoolColumnWriter(to) => {
+                to.write_batch(&present(rows, at, |flag: bool| flag)?, defined, None)
+            }
+            ColumnWriter::Int64ColumnWriter(to) => {
+                to.write_batch(&present(rows, at, |number: i64| number)?, defined, None)
+            }
+            ColumnWriter::ByteArrayColumnWriter(to) => {
+                to.write_batch(&present(rows, at, text)?, defined, None)
+            }
+            ColumnWriter::FixedLenByteArrayColumnWriter(to) => {
+                to.write_batch(&present(rows, at, decimal)?, defined, None)
+            }
+            _ => unreachable!("the schema has no other type"),
+        }?;
+        column.close()?;
+    }
+    group.close().map(drop)
+}
+
+/// Removes this machine's files of months whose rows have all moved or been forgotten.
+fn remove_stale(folder: &Path, name: &str, written: &[PathBuf]) -> Result<()> {
+    for month in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let path = month.path().join(name);
+        if month.file_name().to_string_lossy().starts_with("month=")
+            && path.is_file()
+            && !written.contains(&path)
+        {
+            fs::remove_file(&path).map_err(|cause| Error::io(&path, cause))?;
+        }
+    }
+    Ok(())
+}
