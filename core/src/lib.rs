@@ -1,4 +1,59 @@
-//! Imports coding agents' logs into one SQLite file and keeps an exact cost ledger.
+//! Imports coding agents' logs into one SQLite file, the *book*, and keeps an exact cost ledger.
+//!
+//! Harnesses purge, fork and rewrite their logs. The book does not shrink, double or drift when they do.
+//!
+//! ```
+//! use tallybook::absorb::AbsorbOptions;
+//! use tallybook::history::SearchOptions;
+//! use tallybook::ledger::{By, CostOptions};
+//! use tallybook::{Book, Environment};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let home = folder.path();
+//! # std::fs::create_dir_all(home.join(".claude/projects/app"))?;
+//! # std::fs::write(home.join(".claude/projects/app/s1.jsonl"), concat!(
+//! #     r#"{"type": "assistant", "uuid": "1", "timestamp": "2026-06-01T10:00:00Z", "message": {"id": "msg_1", "#,
+//! #     r#""model": "claude-sonnet-4-5", "content": [{"type": "text", "text": "The flaky test passes."}], "#,
+//! #     r#""usage": {"input_tokens": 1000, "output_tokens": 100}}}"#, "\n"))?;
+//! // `Book::open_here(None, None)` opens the user's own book instead.
+//! let mut book = Book::open(home.join("book.db"), Environment::isolated(home))?;
+//! book.absorb(&AbsorbOptions::new("all"))?;
+//!
+//! let report = book.cost(&CostOptions { by: vec![By::Day, By::Model], ..CostOptions::default() })?;
+//! assert_eq!(report.totals.cost_usd, Some("0.0045".parse()?));
+//! assert_eq!(book.search(&SearchOptions::new("flaky test"))?.hits[0].seq, 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Where things are
+//!
+//! Every capability that needs the file is a method of [`Book`]. Its options and results are in a module.
+//!
+//! | To | Start at | Module |
+//! |---|---|---|
+//! | Import logs | [`Book::survey`], [`Book::absorb`] | [`absorb`] |
+//! | Report, correct and merge costs | [`Book::cost`], [`Book::reprice`], [`Book::merge`] | [`ledger`] |
+//! | Search and read conversations | [`Book::search`], [`Book::read`] | [`history`] |
+//! | Query the public views | [`Book::sql`] | [`sql`] |
+//! | Run agents | [`Book::start_conversation`], [`Book::record`] | [`host`] |
+//! | Price a request, with no book | [`pricing::PriceTable`] | [`pricing`] |
+//! | Guard commands, paths and writes | [`guard::command_refusal`], [`guard::WriteQueue`] | [`guard`] |
+//! | Use a connection of your own | [`Book::from_connection`] | |
+//! | Bind another language | [`Book::call`], [`SharedBook`] | |
+//!
+//! # Conventions
+//!
+//! - Calls are synchronous. There is no global state, and no thread outlives a call.
+//! - Money is an [`Amount`], never a float. An unknown price is `None`, never zero.
+//! - Every failure is an [`Error`] with a stable [`ErrorKind`]. A damaged line is a [`Problem`] in the result instead.
+//! - Logs are only read, and nothing uses the network.
+//!
+//! # Features
+//!
+//! Both are off by default.
+//!
+//! - `arrow`: reports, usage rows and query results as Apache Arrow.
+//! - `parquet`: `Book::export_parquet`.
 
 #![cfg_attr(not(test), warn(clippy::unwrap_used))]
 

@@ -16,7 +16,10 @@ from tallybook._handle import Handle
 CallerKind = Literal["local", "device", "agent"]
 Presence = Literal["confirmed", "declined", "busy", "throttled"]
 Gate = Callable[[str], Presence]
-"""Puts a question to the person at this machine. Other calls on the same `Book` wait for it."""
+"""Puts a question to the person at this machine. Other calls on the same `Book` wait for it.
+
+Without a gate, a step that needs one is refused unless its caller is a device.
+"""
 
 
 @dataclass(frozen=True)

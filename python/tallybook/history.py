@@ -15,6 +15,7 @@ from tallybook._display import Items, Result
 from tallybook._handle import Handle
 
 Role = Literal["operator", "assistant", "harness"]
+Status = Literal["active", "ended"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Conversation(Result):
     updated: datetime
     messages: int
     archived: bool
+    status: Status | None
+    summary: str | None
     cost_usd: Decimal | None
     other_units: dict[str, Decimal]
     unpriced: int
@@ -121,6 +124,8 @@ class Message(Result):
     conversation: str
     seq: int
     role: Role
+    source: str | None
+    """For one that a host added, the kind of credential that sent it."""
     time: datetime | None
     body: str
     re: Citation | None
@@ -218,6 +223,7 @@ class HistoryMethods(Handle):
         since: date | str | None = None,
         until: date | str | None = None,
         title: str | None = None,
+        status: Status | None = None,
         archived: bool = False,
         subagents: bool = False,
         limit: int | None = None,

@@ -13,9 +13,7 @@ from tallybook._convert import StrPath
 from tallybook._display import Result
 from tallybook._handle import Handle
 from tallybook.access import Caller
-from tallybook.history import Citation, Role
-
-Status = Literal["active", "ended"]
+from tallybook.history import Citation, Role, Status
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def test_a_pages_python_runs_from_top_to_bottom(page, checkout):
     subprocess.run([sys.executable, "-W", "error", "-c", script], cwd=checkout, check=True)
 
 
-@pytest.mark.parametrize("program", examples("c.md", "c"), ids=lambda program: program[3:40])
+@pytest.mark.parametrize("program", examples("c.md", "c"), ids=lambda program: program[10:40])
 def test_a_c_example_prints_what_it_says(program, checkout, compile_c):
     source = checkout / "example.c"
     source.write_text(program)

@@ -36,7 +36,7 @@ def test_every_library_gets_the_exact_total(book):
     for rows in (book.usage(), book.cost(["block", "model"]), book.cost([]), query):
         assert rows.to_polars()["cost_usd"].sum() == total
         assert rows.to_pandas()["cost_usd"].sum() == total
-        assert duckdb.sql("SELECT sum(cost_usd) FROM rows").fetchone() == (total,)
+        assert duckdb.sql("SELECT sum(cost_usd) FROM rows").fetchall() == [(total,)]
     by_source = book.usage().to_pandas().groupby("source")["cost_usd"].sum()
     assert by_source.to_dict() == {row.source: row.cost_usd for row in book.cost("source")}
 
@@ -84,7 +84,7 @@ def test_a_notebook_shows_text_as_text(book):
     for result in (book.cost("model"), book.usage(), book.price("<b>$a$")):
         html = result._repr_html_()
         assert "&lt;b&gt;" in html and "<b>" not in html and "$a$" not in html
-    minted = book.mint_token()
+    minted = book.mint_token(gate=lambda question: "confirmed")
     assert minted.token not in repr(minted) + minted._repr_html_()
 
 

@@ -116,16 +116,20 @@ def test_recording_and_sampling(book, tmp_path):
     assert book.carry_cost(live, Decimal(100)) == {"USD": 100}
 
 
+def yes(question):
+    return "confirmed"
+
+
 def test_access(book, tmp_path):
     assert book.admit("socket").caller.kind == "local"
     assert not book.admit("192.0.2.1")
-    minted = book.mint_token("phone", gate=lambda question: "confirmed")
+    minted = book.mint_token("phone", gate=yes)
     phone = book.admit("192.0.2.1", token=minted.token).caller
     assert [token.label for token in book.tokens(caller=phone) if token.current] == ["phone"]
     assert book.rotate_token(caller=phone).token
-    assert minted.id in book.revoke_token(minted.id).revoked and not book.is_live(phone)
-    assert book.adopt_tokens([book.mint_remote_token().hash]) == 1
-    assert book.rotate_token().signed_out == 1
+    assert minted.id in book.revoke_token(minted.id, gate=yes).revoked and not book.is_live(phone)
+    assert book.adopt_tokens([book.mint_remote_token(gate=yes).hash]) == 1
+    assert book.rotate_token(gate=yes).signed_out == 1
 
     token = book.mint_agent_token(book.start_conversation("claude", tmp_path).id).token
     agent = book.admit("socket", token=token, route="GET /", agent_routes=["GET /"]).caller

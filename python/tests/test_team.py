@@ -12,6 +12,7 @@ from conftest import DEMO, ROOT
 import tallybook
 
 QUERY = re.search(r"```sql\n(.*?)```", (ROOT / "docs/parquet.md").read_text(), re.S)[1]
+SONNET = "claude-sonnet-4-5"
 SUMS = ["input", "output", "cache_read", "cache_write", "cost_usd"]
 
 
@@ -57,16 +58,21 @@ def test_the_query_matches_merge_on_partial_copies_under_other_prices(tmp_path, 
 
 
 def test_a_machine_that_has_the_requests_outweighs_one_that_has_only_the_meter(tmp_path):
-    log = next(log for log in (DEMO / "home").rglob("*.jsonl") if "cost-state" in log.read_text())
-    *records, meter = map(json.loads, log.read_text().splitlines())
-    (counts,) = meter["modelUsage"].values()
-    counts["inputTokens"] -= 9_000
-    counts["outputTokens"] -= 400
+    def reply(n):
+        usage = {"input_tokens": 1000, "output_tokens": 100}
+        message = {"id": f"msg_01AbCdEfGhIjKlMnOpQrStU{n}", "model": SONNET, "usage": usage}
+        time = f"2026-06-01T10:00:0{n}Z"
+        return {"type": "assistant", "uuid": str(n), "timestamp": time, "message": message}
+
+    counts = {SONNET: {"inputTokens": 2000, "outputTokens": 200}}
+    meter = {"type": "cost-state", "startTime": 1_780_308_000_000, "modelUsage": counts}
+    main, helper = {"s1": [reply(2), meter]}, {"s1/subagents/agent-a": [reply(1)]}
     machines = {}
-    for name, kept in {"partial": records[:2], "whole": records}.items():
-        copy = tmp_path / name / log.relative_to(DEMO / "home")
-        copy.parent.mkdir(parents=True)
-        copy.write_text("".join(json.dumps(record) + "\n" for record in [*kept, meter]))
+    for name, logs in {"partial": main, "whole": main | helper}.items():
+        for session, records in logs.items():
+            log = tmp_path / name / f".claude/projects/app/{session}.jsonl"
+            log.parent.mkdir(parents=True, exist_ok=True)
+            log.write_text("".join(json.dumps(record) + "\n" for record in records))
         machines[name] = tallybook.open(tmp_path / name / "book.db", home=tmp_path / name)
     assert machines["partial"].cost().totals.unitemised_usd > 0
     assert assert_query_matches_merge(machines, tmp_path).cost().totals.unitemised_usd == 0

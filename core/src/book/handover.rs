@@ -61,4 +61,16 @@ impl Book {
     pub fn connection(&self) -> &Connection {
         &self.connection
     }
+
+    /// A private file for a second connection to read, where the database has none of its own.
+    pub(crate) fn copy_if_in_memory(&self) -> Result<Option<tempfile::TempPath>> {
+        if self.connection.path() != Some("") {
+            return Ok(None);
+        }
+        let copy = tempfile::NamedTempFile::new()
+            .map_err(|cause| Error::io(&std::env::temp_dir(), cause))?;
+        let copy = copy.into_temp_path();
+        self.connection.backup(rusqlite::MAIN_DB, &copy, None::<fn(_)>)?;
+        Ok(Some(copy))
+    }
 }

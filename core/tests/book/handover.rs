@@ -1,5 +1,6 @@
 use serde_json::json;
 use tallybook::absorb::AbsorbOptions;
+use tallybook::ledger::LedgerExportOptions;
 use tallybook::rusqlite::Connection;
 use tallybook::{Book, ErrorKind};
 
@@ -20,6 +21,8 @@ fn a_hosts_connection_gives_the_same_book() {
         let mut book = Book::from_connection(connection.unwrap(), environment).unwrap();
         assert_eq!(book.absorb(&AbsorbOptions::new("all")).unwrap().added, added);
         assert_eq!(book.cost(&Default::default()).unwrap().totals, report.totals);
+        let export = LedgerExportOptions { path: scratch.path("ledger.db"), refresh: false };
+        assert_eq!(Some(book.export_ledger(&export).unwrap().cost_usd), report.totals.cost_usd);
         let path = book.path().to_owned();
         assert_eq!(path.exists(), path == file);
         drop(book);

@@ -82,7 +82,8 @@ impl Book {
         self.price_the_unpriced(&*self.prices()?)?;
 
         let export = connect::open(&draft)?;
-        let book = self.path().as_os_str().as_encoded_bytes();
+        let copy = self.copy_if_in_memory()?;
+        let book = copy.as_deref().unwrap_or(self.path()).as_os_str().as_encoded_bytes();
         export.execute("ATTACH CAST(? AS TEXT) AS book", [book])?;
         export.execute_batch(COPY)?;
         let entries: i64 = export.query_row("SELECT count(*) FROM entry", [], |row| row.get(0))?;
