@@ -4,7 +4,7 @@
     benches/make_store.py /tmp/big --mb 1000
     .venv/bin/python benches/bindings.py /tmp/big/home
 
-It builds all three in release mode, and needs maturin and polars. Times are the best of --runs,
+It builds all three in release mode, and needs Linux and polars. Times are the best of --runs,
 taken inside the process. Python's include making its typed results.
 """
 
@@ -16,7 +16,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -68,17 +67,15 @@ def call_from_python(path: str, home: str, *words: str) -> None:
 
 
 def build(work: Path) -> dict[str, list[str]]:
-    library = TARGET / "release"
-    for command in (
-        ["cargo", "build", "--release", "-p", "tallybook-ffi", "--lib", "--example", "call"],
-        [sys.executable, "-m", "maturin", "build", "--release", "--out", work],
-        [
-            *("cc", "-O2", "ffi/examples/call.c", "-Iffi/include", "-o", work / "call"),
-            *(f"-L{library}", f"-Wl,-rpath,{library}", "-ltallybook"),
-        ],
-    ):
-        subprocess.run(command, cwd=ROOT, check=True, stdout=sys.stderr)
-    zipfile.ZipFile(next(work.glob("*.whl"))).extractall(work / "site")
+    """One build serves all three, so that they time the same core."""
+    library, package = TARGET / "release", work / "site/tallybook"
+    crates = ["-p", "tallybook-ffi", "-p", "tallybook-python", "--lib", "--example", "call"]
+    variables = os.environ | {"PYO3_BUILD_EXTENSION_MODULE": "1", "PYO3_PYTHON": sys.executable}
+    subprocess.run(["cargo", "build", "--release", *crates], cwd=ROOT, env=variables, check=True)
+    linking = [f"-L{library}", f"-Wl,-rpath,{library}", "-ltallybook", "-o", f"{work}/call"]
+    subprocess.run(["cc", "-Iffi/include", "ffi/examples/call.c", *linking], cwd=ROOT, check=True)
+    shutil.copytree(ROOT / "python/tallybook", package)
+    shutil.copy(library / "lib_native.so", package / "_native.abi3.so")
     sys.path.insert(0, str(work / "site"))
     python = [sys.executable, __file__, "--call"]
     return {"Rust": [f"{library}/examples/call"], "C": [f"{work}/call"], "Python": python}
