@@ -1,7 +1,7 @@
 """Draws a cost report. Amounts become floats here, for display only."""
 
 from collections import Counter, defaultdict
-from datetime import date, timedelta
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from tallybook._extras import require
@@ -12,22 +12,19 @@ if TYPE_CHECKING:
 
 MAX_SERIES = 9
 MAX_BARS = 20
-PERIODS = {
-    "block": timedelta(hours=5),
-    "day": timedelta(days=1),
-    "week": timedelta(days=7),
-    "month": timedelta(days=28),
-}
+# How many days each is wide.
+PERIODS = {"block": 5 / 24, "day": 1, "week": 7, "month": 28}
 
 
 def draw(report: "CostReport", axes: Any) -> Any:
     if not report.by:
         raise InvalidArgumentError("a report needs a grouping to be drawn, such as by='day'")
-    if axes is None:
-        _, axes = require("matplotlib.pyplot", "plot").subplots(
-            figsize=(9, 4), layout="constrained"
-        )
     period = next((period for period in PERIODS if period in report.by), None)
+    if axes is None:
+        inches = 9, (4 if period else 1.2 + 0.35 * min(len(report.rows), MAX_BARS))
+        _, axes = require("matplotlib.pyplot", "plot").subplots(
+            figsize=inches, layout="constrained"
+        )
     if period is None:
         _ranking(report, axes)
     else:

@@ -93,6 +93,7 @@ def test_a_plot_adds_up_to_the_total(book, by):
     report = book.cost(by)
     axes = report.plot()
     axes.figure.canvas.draw()
+    assert all(bar.get_window_extent().width > 1 for bar in axes.patches)
     drawn = sum(bar.get_height() for bar in axes.patches)
     assert drawn == pytest.approx(float(report.totals.cost_usd), rel=1e-12)
 
