@@ -66,6 +66,18 @@ fn a_long_flat_script_is_not_deep() {
 }
 
 #[test]
+fn a_long_document_full_of_braces_is_still_only_text() {
+    let json = r#"{"run":{"it":"adb reboot"}},"#.repeat(8_000);
+    for command in
+        [format!("cat > a <<'END'\n{json}\nEND\n"), format!("f() {{ echo '{json}'; }}\n")]
+    {
+        assert_eq!(code(&command, &session(&[])), None);
+        let then = format!("{command}{{ adb reboot; }}");
+        assert_eq!(code(&then, &session(&[])), Some(RefusalCode::DeviceNotNamed));
+    }
+}
+
+#[test]
 fn runaway_input_is_refused_on_a_small_stack() {
     let runaways = [
         "$(".repeat(50_000),
@@ -74,6 +86,9 @@ fn runaway_input_is_refused_on_a_small_stack() {
         format!("{}{}{}; ", "echo $(".repeat(90), "x ".repeat(100_000), ")".repeat(90)),
         format!("f() {{ {} }}; ", "a; ".repeat(20_000)),
         "! ".repeat(100_000),
+        "'}'{".repeat(60_000) + "; ",
+        "'}'{,".repeat(2_000) + "; ",
+        "''{}".repeat(60_000) + "; ",
         "if a; then ".repeat(20_000),
         "sudo ".repeat(50_000),
         "eval ".repeat(50_000),

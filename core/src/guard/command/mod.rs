@@ -3,6 +3,7 @@
 //! `script` walks the syntax tree, `words` expands what can be known, and `launch` looks through
 //! wrappers to the program that would really start. `search` and `devices` judge each such program.
 
+mod braces;
 mod devices;
 mod launch;
 mod options;

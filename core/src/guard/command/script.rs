@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use rable::{Node, NodeKind};
 
 use super::scope::{Scope, UNKNOWN};
-use super::{CommandContext, MAX_COMMAND_BYTES, Rule, too_complex};
+use super::{CommandContext, MAX_COMMAND_BYTES, Rule, braces, too_complex};
 use crate::guard::Refusal;
 
 /// How deep brackets, blocks and wrappers may nest.
@@ -67,7 +67,9 @@ impl<'a> Reader<'a> {
     /// Walks `text` if it parses, and says whether it did.
     pub fn try_script(&mut self, text: &str) -> Step<bool> {
         self.spend(parsing_cost(text).ok_or_else(too_complex)?)?;
-        with_stack_for(text.len(), || match rable::parse(text, true) {
+        let (text, cost) = braces::tamed(text);
+        self.spend(cost)?;
+        with_stack_for(text.len(), || match rable::parse(&text, true) {
             Ok(nodes) => self.each(&nodes).map(|()| true),
             Err(_) => Ok(false),
         })
