@@ -98,7 +98,10 @@ pub(super) fn read<F: LineFormat>(
             Place { offset: 0, lines: 0, size, witness: Key::default(), format: fresh }
         }
     };
-    if resume.is_some() {
+    // Taken before the reading, so that it cannot vouch for a rewrite that happens meanwhile.
+    let is_resumable = size >= RESUME_FROM && !packed && out.want() != Want::Head;
+    let at_end = is_resumable.then(|| witness(&mut file, size)).transpose()?;
+    if resume.is_some() || is_resumable {
         file.seek(SeekFrom::Start(place.offset))?;
     }
 
@@ -121,10 +124,14 @@ pub(super) fn read<F: LineFormat>(
     reading.run(&mut (&file).take(length), length)?;
 
     let mut place = reading.place;
-    if place.offset < RESUME_FROM || head {
-        return Ok(None);
+    let Some(at_end) = at_end else { return Ok(None) };
+    (place.size, place.witness) = (size, at_end);
+    if place.offset < size {
+        place.witness = witness(&mut file, place.offset)?;
+        if witness(&mut file, size)? != at_end {
+            return Ok(None);
+        }
     }
-    (place.size, place.witness) = (size, witness(&mut file, place.offset)?);
     Ok(Some(serde_json::to_string(&place)?))
 }
 
