@@ -71,3 +71,11 @@ def test_mistaken_arguments_are_errors_of_the_family():
     # Read letter by letter, a lone name would remove no credential at all.
     with pytest.raises(tallybook.InvalidArgumentError):
         guard.shell_environment({"KEY": "k"}, prefix="ACME", credential_variables="KEY")
+
+
+def test_a_variable_that_is_not_utf8_is_passed_on_as_it_is():
+    odd = {"LEGACY": "caf\udce9", "N\udcff": "1"}
+    variables = guard.shell_environment(odd | {"ACME_KEY_\udcff": "secret"}, prefix="ACME")
+    assert variables == odd
+    assert guard.search_refusal("find /", environment=odd)
+    assert guard.command_refusal("echo $LEGACY", environment=odd) is None

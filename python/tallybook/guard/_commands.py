@@ -5,6 +5,7 @@ from typing import Literal
 from tallybook import _native
 from tallybook._convert import StrPath
 from tallybook.guard._refusal import Refusal, verdict
+from tallybook.guard._variables import to_core
 
 DeviceKind = Literal["android", "android_emulator", "ios", "ios_simulator"]
 
@@ -36,7 +37,12 @@ def command_refusal(
 
     `prefix` is what the host's variables start with, and `environment` is the shell's variables.
     """
-    context = {"device": device, "home": home, "prefix": prefix, "environment": environment}
+    context = {
+        "device": device,
+        "home": home,
+        "prefix": prefix,
+        "environment": to_core(environment),
+    }
     return verdict(_native.command_refusal(command, context))
 
 
@@ -44,7 +50,9 @@ def search_refusal(
     command: str, *, home: StrPath | None = None, environment: Mapping[str, str] | None = None
 ) -> Refusal | None:
     """Refuses a recursive search that starts at the root, a home folder or a system folder."""
-    return verdict(_native.search_refusal(command, {"home": home, "environment": environment}))
+    return verdict(
+        _native.search_refusal(command, {"home": home, "environment": to_core(environment)})
+    )
 
 
 def device_refusal(
@@ -55,5 +63,5 @@ def device_refusal(
     environment: Mapping[str, str] | None = None,
 ) -> Refusal | None:
     """Refuses a command that could act on another device than `device`."""
-    context = {"device": device, "prefix": prefix, "environment": environment}
+    context = {"device": device, "prefix": prefix, "environment": to_core(environment)}
     return verdict(_native.device_refusal(command, context))

@@ -6,6 +6,7 @@ from tallybook import _native
 from tallybook._convert import StrPath, load, load_optional
 from tallybook.guard._commands import Device, DeviceKind
 from tallybook.guard._refusal import Refusal, verdict
+from tallybook.guard._variables import to_core
 
 WriteMode = Literal["supervised", "autonomous"]
 RemoteRoute = Literal["server", "ngrok"]
@@ -124,7 +125,7 @@ class Settings:
         """Applies the defaults. `<prefix>_REMOTE=1` in `environment` turns remote access on."""
         context = {
             "prefix": prefix,
-            "environment": environment,
+            "environment": to_core(environment),
             "default_workspace": default_workspace,
             "default_server": default_server,
             "project_write_mode": project_write_mode,

@@ -4,6 +4,7 @@ from typing import Literal
 
 from tallybook import _native
 from tallybook._convert import StrPath, load
+from tallybook.guard._variables import from_core, to_core
 
 Platform = Literal["unix", "windows"]
 
@@ -48,9 +49,9 @@ def shell_environment(
     `<prefix>_KEY_`), appends `script_folders` to `PATH`, and adds a variable for each skill and
     each path that is given. `android` is the result of `android_variables`.
     """
-    return _native.shell_environment(
+    variables = _native.shell_environment(
         {
-            "environment": environment,
+            "environment": to_core(environment),
             "prefix": prefix,
             "credential_variables": credential_variables,
             "credential_prefix": credential_prefix,
@@ -63,6 +64,7 @@ def shell_environment(
             "platform": platform,
         }
     )
+    return from_core(variables)
 
 
 def skill_variable(prefix: str, skill: str) -> str:
@@ -85,6 +87,6 @@ def summarize_environment(
 ) -> EnvironmentSummary:
     """Describes `variables` for a trace. `exists` looks at the disk, as `os.path.exists` does."""
     summary = _native.summarize_environment(
-        variables, platform, script_folders, host_runtime, exists
+        to_core(variables), platform, script_folders, host_runtime, exists
     )
     return load(EnvironmentSummary, summary)
