@@ -37,17 +37,30 @@ pub enum ErrorKind {
 
 /// A failure: a stable [`ErrorKind`] and a sentence that names the cause.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(Box<(ErrorKind, String)>);
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    /// SQLite's messages do not say which file they are about.
+    lacks_file: bool,
+}
 
 impl Error {
     /// Makes an error of the given kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new((kind, message.into())))
+        Self(Box::new(Details { kind, message: message.into(), lacks_file: false }))
     }
 
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
-        self.0.0
+        self.0.kind
+    }
+
+    /// Names `book` in a failure that SQLite reported, such as a full disk. Any other is returned as it is.
+    pub fn in_book(self, book: &Path) -> Self {
+        if self.0.lacks_file { self.context(book.display()) } else { self }
     }
 
     pub(crate) fn argument(message: impl Into<String>) -> Self {
@@ -78,7 +91,7 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.1)
+        f.write_str(&self.0.message)
     }
 }
 
@@ -86,13 +99,15 @@ impl std::error::Error for Error {}
 
 impl From<rusqlite::Error> for Error {
     fn from(cause: rusqlite::Error) -> Self {
-        use rusqlite::ErrorCode::{DatabaseBusy, DiskFull, NotADatabase, ReadOnly};
+        use rusqlite::ErrorCode::{
+            CannotOpen, DatabaseBusy, DiskFull, NotADatabase, ReadOnly, SystemIoFailure,
+        };
         let kind = match cause.sqlite_error_code() {
             Some(DatabaseBusy) => ErrorKind::Timeout,
             Some(NotADatabase) => ErrorKind::UnsupportedBook,
-            Some(DiskFull | ReadOnly) => ErrorKind::Io,
+            Some(CannotOpen | DiskFull | ReadOnly | SystemIoFailure) => ErrorKind::Io,
             _ => ErrorKind::Database,
         };
-        Self::new(kind, cause.to_string())
+        Self(Box::new(Details { kind, message: cause.to_string(), lacks_file: true }))
     }
 }

@@ -72,6 +72,7 @@ mod json;
 mod key;
 pub mod ledger;
 mod operations;
+mod paths;
 pub mod pricing;
 mod problem;
 mod sources;
@@ -79,7 +80,7 @@ pub mod sql;
 pub mod terminal;
 
 pub use amount::Amount;
-pub use book::{Book, SharedBook};
+pub use book::{Backup, BackupOptions, Book, SharedBook};
 pub use environment::Environment;
 pub use error::{Error, ErrorKind, Result};
 pub use problem::{Problem, ProblemKind};

@@ -41,7 +41,7 @@ impl Book {
         observer: &mut Observer<'_>,
         gate: Option<&mut Gate<'_>>,
     ) -> Result<String> {
-        match operation {
+        let result = match operation {
             "survey" => with(options, |NoOptions {}| self.survey()),
             "absorb" => with(options, |options| self.absorb_with(&options, observer)),
             "refresh" => with(options, |NoOptions {}| self.refresh(observer)),
@@ -62,6 +62,7 @@ impl Book {
             "export_parquet" => with(options, |options| self.export_parquet(&options, observer)),
             "merge" => with(options, |options| self.merge(&options)),
             "forget_machine" => with(options, |options| self.forget_machine(&options)),
+            "backup" => with(options, |options| self.backup(&options)),
             "sql" => with(options, |options| self.sql_with(&options, observer)),
             "search" => with(options, |options| self.search(&options)),
             "reindex" => with(options, |NoOptions {}| self.reindex()),
@@ -114,7 +115,8 @@ impl Book {
             "tokens" => by(options, |caller, NoOptions {}| self.tokens(caller)),
             "is_live" => by(options, |caller, NoOptions {}| self.is_live(caller)),
             _ => Err(Error::argument(format!("unknown operation {operation:?}"))),
-        }
+        };
+        result.map_err(|error| error.in_book(self.path()))
     }
 }
 

@@ -37,6 +37,7 @@ __all__ = [
     "__version__",
     "absorb",
     "access",
+    "backup",
     "corrections",
     "guard",
     "history",
@@ -71,6 +72,7 @@ if TYPE_CHECKING:
     from tallybook import (
         absorb,
         access,
+        backup,
         corrections,
         guard,
         history,

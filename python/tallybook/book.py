@@ -6,6 +6,7 @@ from tallybook import _native
 from tallybook._convert import StrPath
 from tallybook.absorb import AbsorbMethods
 from tallybook.access import AccessMethods
+from tallybook.backup import BackupMethods
 from tallybook.corrections import CorrectionMethods
 from tallybook.history import HistoryMethods
 from tallybook.host import HostMethods
@@ -23,6 +24,7 @@ class Book(
     HostMethods,
     RecordingMethods,
     AccessMethods,
+    BackupMethods,
 ):
     """An open book: one SQLite file, and a folder of payloads beside it. See `tallybook.open`.
 

@@ -16,6 +16,15 @@ SESSION = "0dabacd0-8cf4-4c18-b8ea-f8cae0bc9aa3"
 SONNET = "claude-sonnet-4-5"
 
 
+def test_backup(book, tmp_path):
+    book.absorb("all")
+    backup = book.backup(tmp_path / "copy.db")
+    with tallybook.open(backup.path, home=tmp_path) as copy:
+        assert copy.collections() == book.collections()
+    with pytest.raises(tallybook.RefusedError, match="replaces nothing"):
+        book.backup(backup.path)
+
+
 def test_history(book):
     added = book.absorb("all").added
     everything = list(book.conversations(limit=3, subagents=True))

@@ -110,8 +110,10 @@ pub struct Added {
 #[non_exhaustive]
 pub struct Refresh {
     /// The stores that were found.
+    #[serde(serialize_with = "crate::paths::all_lossy")]
     pub stores: Vec<PathBuf>,
     /// Where stores were looked for.
+    #[serde(serialize_with = "crate::paths::all_lossy")]
     pub looked_in: Vec<PathBuf>,
     /// How many ledger rows are new.
     pub added: u64,
@@ -203,7 +205,7 @@ impl Book {
         let mut logs = Vec::new();
         for &source in SOURCES {
             for root in source.roots(&self.environment) {
-                if root.exists() {
+                if crate::sources::files::may_exist(&root) {
                     let listed = source.logs(&root, &mut refresh.problems).into_iter();
                     let stale = listed
                         .filter(|log| log.holds != crate::sources::Holds::Titles)

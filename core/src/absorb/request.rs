@@ -110,7 +110,7 @@ impl<'a> Request<'a> {
         let (stores, absent): (Vec<_>, Vec<_>) = sources
             .into_iter()
             .flat_map(|source| places(source).into_iter().map(move |root| (source, root)))
-            .partition(|(_, root)| root.exists());
+            .partition(|(_, root)| crate::sources::files::may_exist(root));
         if stores.is_empty() {
             let places: Vec<_> =
                 absent.iter().map(|(_, root)| root.display().to_string()).collect();

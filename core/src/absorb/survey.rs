@@ -29,6 +29,7 @@ pub struct StoreSurvey {
     /// The harness.
     pub source: String,
     /// The place.
+    #[serde(serialize_with = "crate::paths::lossy")]
     pub path: PathBuf,
     /// Whether a store is there.
     pub found: bool,
@@ -54,7 +55,7 @@ impl Book {
         let mut survey = Survey::default();
         let place = |source: &str, path: PathBuf| StoreSurvey {
             source: source.to_owned(),
-            found: path.exists(),
+            found: crate::sources::files::may_exist(&path),
             path,
             ..StoreSurvey::default()
         };

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, TransactionBehavior};
 
 use super::private;
 use crate::{Error, ErrorKind, Result};
@@ -29,29 +30,91 @@ pub(crate) fn open_read_only(path: &Path) -> Result<Connection> {
     if !path.metadata().map_err(|cause| Error::data(cause.to_string()))?.is_file() {
         return Err(Error::data("not a regular file"));
     }
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let mut connection = Connection::open_with_flags(path, flags)?;
-    connection.busy_handler(Some(wait_for_lock))?;
-    connection.execute_batch("PRAGMA trusted_schema = OFF")?;
-    if format_of(&connection)? < MIGRATIONS.len() {
+    // Only a connection that may write removes the side files that it made. It would also fold in those that it found.
+    let real = path.canonicalize().map_err(|cause| Error::data(cause.to_string()))?;
+    let access = match ["-wal", "-journal"]
+        .iter()
+        .any(|suffix| private::side_file(&real, suffix).exists())
+    {
+        true => OpenFlags::SQLITE_OPEN_READ_ONLY,
+        false => OpenFlags::SQLITE_OPEN_READ_WRITE,
+    };
+    let connection = open_file(path, access)?;
+    connection.execute_batch("PRAGMA query_only = ON; PRAGMA trusted_schema = OFF")?;
+    if format_of(&connection, MIGRATIONS)? < MIGRATIONS.len() {
         return Err(Error::new(ErrorKind::UnsupportedBook, "this file holds no ledger"));
     }
     Ok(connection)
 }
 
 fn connect(path: &Path) -> Result<Connection> {
-    let mut connection = Connection::open_with_flags(
-        path,
-        OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
-    )?;
+    let mut connection = open_file(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     prepare(&mut connection)?;
     Ok(connection)
+}
+
+/// Even a reader needs the side files of the write-ahead log. Where a book is not in use and they cannot be made, or
+/// would get a read-only book's mode and stay behind, it is read without them.
+fn open_file(path: &Path, access: OpenFlags) -> Result<Connection> {
+    // SQLite would take it for an empty database, and write over it.
+    if path.metadata().is_ok_and(|file| file.len() == 1) {
+        return Err(Error::new(ErrorKind::UnsupportedBook, "file is not a database"));
+    }
+    let mut connection =
+        Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.busy_handler(Some(wait_for_lock))?;
+    // SQLite keeps them beside the file that a link points to.
+    let real = path.canonicalize().map_err(|cause| Error::io(path, cause))?;
+    let has = |suffix| private::side_file(&real, suffix).exists();
+    let is_locked_down =
+        access.contains(OpenFlags::SQLITE_OPEN_READ_WRITE) && connection.is_readonly(MAIN_DB)?;
+    let cannot_share = || {
+        let first_read = connection.pragma_query_value(None, "user_version", |_| Ok(()));
+        let code = first_read.err().and_then(|cause| cause.sqlite_error_code());
+        matches!(code, Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen))
+    };
+    if has("-shm") || has("-journal") || !(is_locked_down || cannot_share()) {
+        return Ok(connection);
+    }
+    drop(connection);
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
+        | OpenFlags::SQLITE_OPEN_URI
+        | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(unshared_uri(&real)?, flags)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+    Ok(connection)
+}
+
+/// Needs `locking_mode = EXCLUSIVE`. A copy can have the log and not its index, which is then built in our own memory.
+fn unshared_uri(real: &Path) -> Result<String> {
+    let mut uri = url::Url::from_file_path(real)
+        .map_err(|()| rusqlite::Error::InvalidPath(real.to_owned()))?;
+    uri.set_query(Some(match private::side_file(real, "-wal").exists() {
+        true if cfg!(windows) => "mode=ro&vfs=win32-none",
+        true => "mode=ro&vfs=unix-none",
+        false => "mode=ro&immutable=1",
+    }));
+    Ok(uri.into())
+}
+
+/// Attaches `book` to `connection` under the name `book`, in the way that its own connection reads it.
+pub(crate) fn attach(connection: &Connection, book: &Path, is_read_only: bool) -> Result<()> {
+    let real = book.canonicalize().map_err(|cause| Error::io(book, cause))?;
+    if is_read_only && !private::side_file(&real, "-shm").exists() {
+        connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+        connection.execute("ATTACH ? AS book", [unshared_uri(&real)?])?;
+    } else {
+        connection
+            .execute("ATTACH CAST(? AS TEXT) AS book", [real.as_os_str().as_encoded_bytes()])?;
+    }
+    Ok(())
 }
 
 /// Prepares a connection that a host opened on `path`, which need not exist.
 pub(super) fn adopt(connection: &mut Connection, path: &Path) -> Result<()> {
     connection.busy_handler(Some(wait_for_lock))?;
-    if format_of(connection)? == 0 {
+    if format_of(connection, MIGRATIONS)? == 0 {
         private::restrict(path)?;
     }
     prepare(connection)
@@ -60,7 +123,7 @@ pub(super) fn adopt(connection: &mut Connection, path: &Path) -> Result<()> {
 fn prepare(connection: &mut Connection) -> Result<()> {
     connection.busy_handler(Some(wait_for_lock))?;
     connection.set_prepared_statement_cache_capacity(64);
-    let format = format_of(connection)?;
+    let format = format_of(connection, MIGRATIONS)?;
     // References are declared for readers and for `foreign_key_check`. Enforcing them would slow every insert.
     connection.execute_batch(
         "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF;
@@ -68,14 +131,7 @@ fn prepare(connection: &mut Connection) -> Result<()> {
     )?;
     if format < MIGRATIONS.len() {
         use_write_ahead_log(connection)?;
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        // Another process may have got here first.
-        for step in &MIGRATIONS[format_of(&transaction)?..] {
-            transaction.execute_batch(step)?;
-        }
-        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-        transaction.pragma_update(None, "user_version", MIGRATIONS.len() as i64)?;
-        transaction.commit()?;
+        migrate(connection, MIGRATIONS)?;
     }
     crate::history::search::rank::register(connection)?;
     // SQLite turns this into a number of pages at once, so the page size must be settled first.
@@ -83,14 +139,26 @@ fn prepare(connection: &mut Connection) -> Result<()> {
     Ok(())
 }
 
+/// Takes every step that the book lacks, or none.
+fn migrate(connection: &mut Connection, steps: &[&str]) -> Result<()> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    // Another process may have got here first.
+    for step in &steps[format_of(&transaction, steps)?..] {
+        transaction.execute_batch(step)?;
+    }
+    transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+    transaction.pragma_update(None, "user_version", steps.len() as i64)?;
+    Ok(transaction.commit()?)
+}
+
 /// The book's format version, which is 0 for an empty file.
-fn format_of(connection: &Connection) -> Result<usize> {
+fn format_of(connection: &Connection, steps: &[&str]) -> Result<usize> {
     let query = "SELECT application_id, user_version, EXISTS (SELECT 1 FROM sqlite_schema)
                  FROM pragma_application_id, pragma_user_version";
     let header: (i32, u32, bool) = connection.query_row(query, [], |row| row.try_into())?;
     let refusal = match header {
         (0, 0, false) => return Ok(0),
-        (APPLICATION_ID, format, _) if format as usize <= MIGRATIONS.len() => {
+        (APPLICATION_ID, format, _) if format as usize <= steps.len() => {
             return Ok(format as usize);
         }
         (APPLICATION_ID, format, _) => {
@@ -102,7 +170,7 @@ fn format_of(connection: &Connection) -> Result<usize> {
 }
 
 /// SQLite does not call the busy handler for this switch when two processes create one book at once.
-fn use_write_ahead_log(connection: &Connection) -> Result<()> {
+pub(super) fn use_write_ahead_log(connection: &Connection) -> Result<()> {
     let mut polls = 0;
     loop {
         match connection.execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL") {
@@ -131,4 +199,34 @@ pub(super) fn without_waiting(
 fn wait_for_lock(polls: i32) -> bool {
     std::thread::sleep(LOCK_POLL);
     polls < LOCK_POLLS
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_later_step_that_fails_leaves_the_book_as_it_was() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("book.db");
+        open(&path).unwrap().execute("INSERT INTO setting VALUES ('kept', 'yes')", []).unwrap();
+        let before = std::fs::read(&path).unwrap();
+
+        let sound = "ALTER TABLE setting ADD COLUMN note TEXT; UPDATE setting SET note = value";
+        let failing = [MIGRATIONS, &[sound, "DELETE FROM setting; DROP TABLE absent"]].concat();
+        let error = migrate(&mut open(&path).unwrap(), &failing).unwrap_err();
+        assert!(error.to_string().contains("absent"), "{error}");
+        assert!(std::fs::read(&path).unwrap() == before);
+
+        let (mut connection, steps) = (open(&path).unwrap(), [MIGRATIONS, &[sound]].concat());
+        migrate(&mut connection, &steps).unwrap();
+        assert_eq!(format_of(&connection, &steps), Ok(steps.len()));
+        assert!(
+            connection
+                .prepare("SELECT 1 FROM setting WHERE note = 'yes'")
+                .unwrap()
+                .exists([])
+                .unwrap()
+        );
+    }
 }

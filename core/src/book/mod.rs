@@ -1,5 +1,6 @@
 //! The handle on a book, and the storage that imports, the ledger and hosts share.
 
+mod backup;
 pub(crate) mod blocks;
 pub(crate) mod checkpoints;
 pub(crate) mod collections;
@@ -18,6 +19,7 @@ use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 use crate::pricing::PriceTable;
 use crate::{Environment, Result};
+pub use backup::{Backup, BackupOptions};
 use handover::Origin;
 use payloads::Payloads;
 use price_files::PriceFiles;
@@ -37,7 +39,8 @@ pub struct Book {
 }
 
 impl Book {
-    /// Opens the book at `path`, and creates it and its folder, private to this user, if need be.
+    /// Opens the book at `path`, and creates it and its folder, private to this user, if need be. A book that
+    /// cannot be written is opened for reading.
     ///
     /// # Errors
     ///

@@ -46,7 +46,7 @@ pub(crate) enum Owner {
 
 /// The folder `<book>.payloads`.
 pub(crate) struct Payloads {
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     /// Takes written files, and waits for each to reach the disk while the caller goes on.
     syncer: Option<Syncer>,
 }

@@ -8,7 +8,7 @@ use crate::pricing::PriceTable;
 use crate::sources::files::{self, Stamp};
 use crate::{Error, Result};
 
-/// Ten times the size of LiteLLM's file. A longer one is cut, and so refused as JSON.
+/// Ten times the size of LiteLLM's file.
 const MAX_PRICE_FILE: u64 = 64 << 20;
 
 type Stamps = [Option<Stamp>; 2];
@@ -50,7 +50,12 @@ impl PriceFiles {
 
 /// Hands the text of a price file to `add`, and names the file in any error.
 pub(crate) fn load<T>(path: &Path, add: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-    let bytes = files::read_start(path, MAX_PRICE_FILE).map_err(|cause| Error::io(path, cause))?;
+    let bytes =
+        files::read_start(path, MAX_PRICE_FILE + 1).map_err(|cause| Error::io(path, cause))?;
+    if bytes.len() as u64 > MAX_PRICE_FILE {
+        let cause = format!("larger than the limit of {MAX_PRICE_FILE} bytes");
+        return Err(Error::data(cause).context(path.display()));
+    }
     let json =
         str::from_utf8(&bytes).map_err(|cause| Error::data(format!("not UTF-8 text: {cause}")));
     json.and_then(add).map_err(|error| error.context(path.display()))

@@ -2,7 +2,7 @@
 
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Creates an empty file and its folders, unless the file is there.
 ///
@@ -33,12 +33,18 @@ pub(crate) fn create_folder(path: &Path) -> io::Result<()> {
     folders.recursive(true).create(path)
 }
 
+/// One of the files that SQLite keeps beside a database, such as `-wal`.
+pub(super) fn side_file(database: &Path, suffix: &str) -> PathBuf {
+    let mut path = database.to_owned();
+    path.as_mut_os_string().push(suffix);
+    path
+}
+
 /// Makes a database private, with whichever of its log files exist. SQLite gives later ones the same mode.
 pub(super) fn restrict(database: &Path) -> crate::Result<()> {
     #[cfg(unix)]
     for suffix in ["", "-wal", "-shm"] {
-        let mut path = database.to_owned();
-        path.as_mut_os_string().push(suffix);
+        let path = side_file(database, suffix);
         if path.exists() {
             std::fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o600))
                 .map_err(|cause| crate::Error::io(&path, cause))?;

@@ -24,6 +24,7 @@ pub struct PayloadOptions {
 #[non_exhaustive]
 pub struct PayloadFile {
     /// A file inside the book's payload folder.
+    #[serde(serialize_with = "crate::paths::lossy")]
     pub path: PathBuf,
     /// A type that is safe to serve it as. No log can make this HTML or SVG.
     pub media_type: String,

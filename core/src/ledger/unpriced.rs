@@ -10,7 +10,9 @@ impl Book {
     /// Does nothing, and takes no lock, unless the prices differ from those last tried and some entry is unpriced.
     pub(crate) fn price_the_unpriced(&self, prices: &PriceTable) -> Result<()> {
         let due = "SELECT 1 FROM tally WHERE unpriced > 0 AND NOT EXISTS (SELECT 1 FROM setting WHERE name = 'prices_tried' AND value = ?)";
-        if !self.connection.prepare_cached(due)?.exists([prices.fingerprint()])? {
+        if !self.connection.prepare_cached(due)?.exists([prices.fingerprint()])?
+            || self.connection.is_readonly(rusqlite::MAIN_DB)?
+        {
             return Ok(());
         }
         let transaction = self.write()?;

@@ -51,6 +51,11 @@ impl Stamp {
     }
 }
 
+/// Whether a store is there, or behind a folder that cannot be entered. Reading it then says so.
+pub(crate) fn may_exist(root: &Path) -> bool {
+    root.try_exists().unwrap_or_else(|cause| cause.kind() == io::ErrorKind::PermissionDenied)
+}
+
 /// The first of the `inner` folders that is under `root`, else `root`. So a path may name a store or any folder above it.
 pub(super) fn innermost(root: &Path, inner: &[&str]) -> PathBuf {
     // A store called `tmp` can hold a project called `tmp`.
@@ -108,6 +113,17 @@ impl Walk {
                     let entry = entry?;
                     let (path, kind) = (entry.path(), entry.file_type()?);
                     let wanted = (self.take)(file_name(&path));
+                    let name = path.file_name().unwrap_or_default();
+                    if !kind.is_dir() && name.to_str().is_none() {
+                        // A log's name is often its session's id.
+                        if (self.take)(&name.to_string_lossy()) {
+                            report(
+                                &path,
+                                Err(io::Error::other("the name is not UTF-8: rename it")),
+                            );
+                        }
+                        continue;
+                    }
                     let metadata = match kind.is_symlink() {
                         true => fs::metadata(&path),
                         false if wanted || kind.is_dir() => entry.metadata(),

@@ -3,6 +3,7 @@
 mod absorb;
 mod audit;
 mod backfill;
+mod backup;
 mod console;
 mod cost;
 mod exchange;
@@ -65,6 +66,8 @@ enum Command {
     Reindex,
     /// Remove a conversation's text for good, or a merged machine's rows
     Forget(forget::Arguments),
+    /// Copy the book and its payloads, even while they are in use
+    Backup(backup::Arguments),
 }
 
 /// Why a command stopped.
@@ -111,7 +114,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 
 fn dispatch(cli: Cli, console: &mut Console) -> Outcome {
     let book = &mut Book::open_here(cli.db.as_deref(), cli.home.as_deref())?;
-    match cli.command {
+    let outcome = match cli.command {
         Command::Survey => absorb::survey(book, console),
         Command::Absorb(arguments) => absorb::run(book, arguments, console),
         Command::Cost(arguments) => cost::run(book, arguments, console),
@@ -125,5 +128,10 @@ fn dispatch(cli: Cli, console: &mut Console) -> Outcome {
         Command::Collections => history::collections(book, console),
         Command::Reindex => history::reindex(book, console),
         Command::Forget(arguments) => forget::run(book, arguments, console),
-    }
+        Command::Backup(arguments) => backup::run(book, arguments, console),
+    };
+    outcome.map_err(|failure| match failure {
+        Failure::Library(error) => error.in_book(book.path()).into(),
+        other => other,
+    })
 }

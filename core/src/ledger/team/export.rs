@@ -54,6 +54,7 @@ impl Default for LedgerExportOptions {
 #[non_exhaustive]
 pub struct LedgerExport {
     /// The file.
+    #[serde(serialize_with = "crate::paths::lossy")]
     pub path: PathBuf,
     /// How many entries it has.
     pub entries: u64,
@@ -83,9 +84,9 @@ impl Book {
 
         let export = connect::open(&draft)?;
         let copy = self.copy_if_in_memory()?;
-        let book = copy.as_deref().unwrap_or(self.path()).as_os_str().as_encoded_bytes();
-        export.execute("ATTACH CAST(? AS TEXT) AS book", [book])?;
-        export.execute_batch(COPY)?;
+        let is_read_only = self.connection.is_readonly(rusqlite::MAIN_DB)?;
+        connect::attach(&export, copy.as_deref().unwrap_or(self.path()), is_read_only)?;
+        export.execute_batch(COPY).map_err(|cause| Error::from(cause).in_book(&path))?;
         let entries: i64 = export.query_row("SELECT count(*) FROM entry", [], |row| row.get(0))?;
         let cost_usd = super::dollars(&export)?;
         export.close().map_err(|(_, cause)| cause)?;

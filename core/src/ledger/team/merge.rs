@@ -15,7 +15,7 @@ use crate::ledger::versions;
 use crate::ledger::writer::Ledger;
 use crate::pricing::PriceTable;
 use crate::sources::record::{Meter, Session};
-use crate::{Amount, Book, Error, Problem, Result, UsageKind};
+use crate::{Amount, Book, Error, ErrorKind, Problem, Result, UsageKind};
 
 /// Which ledgers to take in.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -46,6 +46,7 @@ pub struct MergeReport {
 #[non_exhaustive]
 pub struct MergedFile {
     /// The file.
+    #[serde(serialize_with = "crate::paths::lossy")]
     pub path: PathBuf,
     /// The label of its own rows. Those that it had merged keep theirs.
     pub machine: String,
@@ -97,20 +98,36 @@ impl Book {
         let mut report =
             MergeReport { before: super::dollars(&self.connection)?, ..MergeReport::default() };
         for mut file in files {
-            match self.merge_file(&mut file, &prices) {
-                Ok(()) => report.files.push(file),
-                Err(cause) => report.problems.push(Problem::unreadable(&file.path, cause)),
+            let merged =
+                self.open_other(&file.path).map(|other| self.merge_file(other, &mut file, &prices));
+            match merged {
+                Ok(Ok(())) => report.files.push(file),
+                // A full disk or a lock is this book's trouble, and would be the next file's too.
+                Ok(Err(cause)) if matches!(cause.kind(), ErrorKind::Io | ErrorKind::Timeout) => {
+                    return Err(cause);
+                }
+                Ok(Err(cause)) | Err(cause) => {
+                    report.problems.push(Problem::unreadable(&file.path, cause))
+                }
             }
         }
         Ok(MergeReport { after: super::dollars(&self.connection)?, ..report })
     }
 
-    fn merge_file(&self, file: &mut MergedFile, prices: &PriceTable) -> Result<()> {
+    fn open_other(&self, path: &Path) -> Result<Connection> {
         let real = |path: &Path| path.canonicalize().ok();
-        if real(&file.path) == real(self.path()) {
+        if real(path) == real(self.path()) {
             return Err(Error::argument("a book cannot be merged into itself"));
         }
-        let mut other = connect::open_read_only(&file.path)?;
+        connect::open_read_only(path)
+    }
+
+    fn merge_file(
+        &self,
+        mut other: Connection,
+        file: &mut MergedFile,
+        prices: &PriceTable,
+    ) -> Result<()> {
         let other = other.transaction()?;
         let transaction = self.write()?;
         let mut merge = Merge {

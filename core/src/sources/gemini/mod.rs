@@ -69,7 +69,7 @@ impl Source for Gemini {
         if file_name(&log.path).ends_with(".jsonl") {
             return lines::read(chat, resume, out);
         }
-        if log.stamp.size > 0 {
+        if log.stamp.size > 0 || !log.path.is_file() {
             document::read(&log.path, out, |whole, out| chat.record(whole, out))?;
         }
         Ok(None)
