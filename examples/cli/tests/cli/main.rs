@@ -1,0 +1,11 @@
+//! Tests of the `tallybook` process: its commands, and what it does when it is killed or the machine fails it.
+
+#![cfg(target_os = "linux")]
+
+mod backup;
+mod commands;
+mod crowd;
+mod files;
+mod kills;
+mod limits;
+mod support;
