@@ -141,6 +141,10 @@ fn by<O: DeserializeOwned, R: Serialize>(
     })
 }
 
+/// A mistake is reported with the name of its option.
 pub(crate) fn parse<O: DeserializeOwned>(options: &str) -> Result<O> {
-    serde_json::from_str(options).map_err(|cause| Error::argument(format!("options: {cause}")))
+    let mistake = |cause: &dyn std::fmt::Display| Error::argument(format!("options: {cause}"));
+    let mut json = serde_json::Deserializer::from_str(options);
+    let parsed = serde_path_to_error::deserialize(&mut json).map_err(|cause| mistake(&cause))?;
+    json.end().map(|()| parsed).map_err(|cause| mistake(&cause))
 }

@@ -45,6 +45,11 @@ def test_a_mistake_is_in_the_one_family(book, mistake):
         book.cost(**mistake)
 
 
+def test_a_value_of_the_wrong_type_is_named(book):
+    with pytest.raises(tallybook.InvalidArgumentError, match="dry_run"):
+        book.absorb("all", dry_run="no")
+
+
 def test_progress_is_typed_and_ends_with_the_report(book):
     events = []
     report = book.absorb("all", progress=events.append)
