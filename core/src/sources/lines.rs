@@ -19,6 +19,8 @@ pub(crate) const MAX_LINE: usize = 256 << 20;
 pub(crate) const MAX_EXPANSION: u64 = 1000;
 /// Small enough to stay in a core's cache between the read and the parse.
 const CHUNK: usize = 256 << 10;
+/// Most logs have named their session by then.
+const HEAD_CHUNK: u64 = 8 << 10;
 /// With this much to read, a second thread does the reading.
 const READ_AHEAD_FROM: u64 = 16 << 20;
 /// A shorter log is read again from its start, which is cheaper than keeping a place in it.
@@ -49,6 +51,11 @@ pub(super) trait LineFormat: Serialize + DeserializeOwned {
 
     /// Whether a line that [`LineFormat::interest`] passes over tells the time.
     fn is_dated(_line: &[u8]) -> bool {
+        false
+    }
+
+    /// Whether reading on can add nothing to what a survey needs of the session.
+    fn knows_session(&self) -> bool {
         false
     }
 
@@ -121,7 +128,7 @@ pub(super) fn read<F: LineFormat>(
         };
     }
     let length = if head { size.min(HEAD_BYTES) } else { size - reading.place.offset };
-    reading.run(&mut (&file).take(length), length)?;
+    reading.run(&mut (&file).take(length), if head { length.min(HEAD_CHUNK) } else { length })?;
 
     let mut place = reading.place;
     let Some(at_end) = at_end else { return Ok(None) };
@@ -210,7 +217,7 @@ impl<F: LineFormat> Reading<'_, '_, F> {
             })?;
         }
         // A last line with no line end is taken if it is whole, and otherwise waits for the next run.
-        if !self.out.is_done() && self.is_whole(&carried.bytes) {
+        if !self.is_done() && self.is_whole(&carried.bytes) {
             self.line(&carried.bytes, self.place.lines + 1);
             self.place.offset += carried.length as u64;
         }
@@ -245,7 +252,11 @@ impl<F: LineFormat> Reading<'_, '_, F> {
         self.place.offset += whole.len() as u64;
         self.out.advance_to(self.place.offset);
         carried.extend(begun);
-        !chunk.is_empty() && !self.out.is_done()
+        !chunk.is_empty() && !self.is_done()
+    }
+
+    fn is_done(&self) -> bool {
+        self.out.is_done() || (self.out.want() == Want::Head && self.place.format.knows_session())
     }
 
     /// Takes text that ends with a line end.

@@ -125,6 +125,10 @@ impl LineFormat for Transcript {
         }
     }
 
+    fn knows_session(&self) -> bool {
+        self.answered && self.session.project.is_some()
+    }
+
     fn is_dated(line: &[u8]) -> bool {
         DATED.find(line).is_some()
     }

@@ -118,6 +118,10 @@ impl LineFormat for Rollout {
         if marked { Interest::Read } else { Interest::Skip }
     }
 
+    fn knows_session(&self) -> bool {
+        self.named && self.session.project.is_some()
+    }
+
     fn record(&mut self, record: Json<'_>, out: &mut Sink<'_>) {
         let [kind, payload, timestamp, ordinal] =
             record.pick(["type", "payload", "timestamp", "ordinal"]);
