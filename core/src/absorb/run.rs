@@ -107,7 +107,7 @@ impl<'a> Run<'a> {
 
     fn predict(&mut self, job: &Job<'_>, batch: &Batch) -> Result<()> {
         for request in &batch.usage {
-            let is_new = !self.ledger.holds(request.key)?
+            let is_new = !self.ledger.holds(request)?
                 && self.unwritten.as_mut().is_some_and(|keys| keys.insert(request.key));
             self.planner.added.usage += u64::from(is_new);
         }
@@ -185,6 +185,7 @@ impl<'a> Run<'a> {
             self.commit()?;
             checkpoints.after_commit()?;
             self.checkpoints = Some(checkpoints);
+            crate::book::let_others_write();
         }
         Ok(())
     }

@@ -196,6 +196,11 @@ pub(super) fn without_waiting(
     outcome
 }
 
+/// Pauses between two transactions for long enough that a waiting writer gets the lock.
+pub(crate) fn let_others_write() {
+    std::thread::sleep(LOCK_POLL * 5 / 4);
+}
+
 fn wait_for_lock(polls: i32) -> bool {
     std::thread::sleep(LOCK_POLL);
     polls < LOCK_POLLS

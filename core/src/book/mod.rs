@@ -20,6 +20,7 @@ use rusqlite::{Connection, Transaction, TransactionBehavior};
 use crate::pricing::PriceTable;
 use crate::{Environment, Result};
 pub use backup::{Backup, BackupOptions};
+pub(crate) use connect::let_others_write;
 use handover::Origin;
 use payloads::Payloads;
 use price_files::PriceFiles;

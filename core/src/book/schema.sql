@@ -212,6 +212,9 @@ CREATE TABLE version (
     PRIMARY KEY (key, label)
 ) STRICT, WITHOUT ROWID;
 
+-- Another key of the request that `entry` is the key of.
+CREATE TABLE alias (key BLOB PRIMARY KEY, entry BLOB NOT NULL) STRICT, WITHOUT ROWID;
+
 -- The sum of the entries in each quarter of an hour, which is fine enough for every time zone. Reports read only this.
 CREATE TABLE tally (
     session INTEGER NOT NULL REFERENCES session,

@@ -1,5 +1,6 @@
 //! The cost ledger: one entry for each request, and reports that add them up.
 
+mod aliases;
 pub(crate) mod cached_totals;
 mod entry;
 mod grouping;

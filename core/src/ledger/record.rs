@@ -178,6 +178,7 @@ impl UsageEntry {
         let [model, speed, region, branch, unit] = names.map(str::to_owned);
         let observed = Observed {
             key: self.key(scopes, &unit)?,
+            alias: None,
             time,
             label: Arc::new(Label { kind: self.kind, model, speed, region, branch, unit }),
             counts: Counts { tokens, split_known: true, lower_bound: false },

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rusqlite::Connection;
 
+use super::aliases;
 use super::cached_totals::{self, Rise};
 use super::entry::{Entry, Price};
 use super::labels::{Labels, Stored, THIS_MACHINE};
@@ -12,9 +13,8 @@ use super::price_tables::Provenance;
 use super::tally::Changes;
 use super::trail::{self, Reason};
 use crate::book::sessions;
-use crate::key::Key;
 use crate::pricing::PriceTable;
-use crate::sources::sink::{Batch, Label};
+use crate::sources::sink::{Batch, Label, Observed};
 use crate::{Book, Result, UsageKind};
 
 /// Writes to the ledger inside the caller's transaction. Call [`Ledger::flush`] before committing, and drop it after a rollback.
@@ -46,14 +46,18 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    pub fn holds(&self, key: Key) -> Result<bool> {
-        Ok(self.connection.prepare_cached("SELECT 1 FROM entry WHERE key = ?")?.exists([key])?)
+    pub fn holds(&self, request: &Observed) -> Result<bool> {
+        let mut query = self.connection.prepare_cached(
+            "SELECT 1 FROM entry WHERE key IN (?1, ?2, (SELECT entry FROM alias WHERE key = ?1))",
+        )?;
+        Ok(query.exists(rusqlite::params![request.key, request.alias])?)
     }
 
     /// Books a batch's requests and meter readings, and says how many entries are new.
     pub fn observe(&mut self, source: &str, session: i64, batch: &Batch) -> Result<u64> {
         let mut insert = self.connection.prepare_cached(Entry::INSERT)?;
         let mut last: Option<(&Arc<Label>, i64)> = None;
+        let mut has_aliases = !batch.usage.is_empty() && aliases::any(self.connection)?;
         let mut added = 0;
         for request in &batch.usage {
             let label = match last {
@@ -73,8 +77,13 @@ impl<'a> Ledger<'a> {
                 )?,
                 None => session,
             };
-            let (key, claim, time, counts) =
-                (request.key, request.claim, request.time, request.counts);
+            has_aliases |= request.alias.is_some();
+            let key = match request.alias {
+                Some(alias) => aliases::join(self.connection, request.key, alias)?,
+                None if has_aliases => aliases::resolve(self.connection, request.key)?,
+                None => request.key,
+            };
+            let (claim, time, counts) = (request.claim, request.time, request.counts);
             let mut seen = Entry {
                 key,
                 session,

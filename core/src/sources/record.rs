@@ -186,6 +186,8 @@ pub enum UsageKind {
 pub(crate) struct Usage<'a> {
     /// The same in every copy, restatement and harness that logs this request.
     pub key: Key,
+    /// The key of the provider's id for the request, where that is not `key`.
+    pub alias: Option<Key>,
     pub kind: UsageKind,
     pub time: Option<i64>,
     /// Empty where the log does not say, as are the three after it.

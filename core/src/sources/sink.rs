@@ -127,6 +127,7 @@ impl Counts {
 #[derive(Clone, Debug)]
 pub(crate) struct Observed {
     pub key: Key,
+    pub alias: Option<Key>,
     pub time: i64,
     pub label: Arc<Label>,
     pub counts: Counts,
@@ -313,6 +314,7 @@ impl<'a> Sink<'a> {
             _ => {
                 self.batch.usage.push(Observed {
                     key: usage.key,
+                    alias: usage.alias,
                     time,
                     label,
                     counts,

@@ -212,3 +212,36 @@ fn words_typed_twice_are_two_messages_and_packing_a_rollout_adds_nothing() {
         (1, Default::default(), vec![])
     );
 }
+
+#[test]
+fn a_request_that_a_host_records_by_its_response_id_counts_once() {
+    for log_first in [true, false] {
+        let mut scratch = Scratch::new();
+        scratch.write("app/file", "");
+        let start =
+            serde_json::from_value(json!({"agent": "codex", "project": "~/app", "session": "t"}))
+                .unwrap();
+        let conversation =
+            scratch.book.start_conversation(&tallybook::host::Caller::local(), &start).unwrap().id;
+        rollout(
+            &scratch,
+            "t",
+            &[meta(0, "t", json!({})), turn(1, "a"), record(2, "a", 100), count(3, 100, 100)],
+        );
+        if log_first {
+            scratch.cost(&[]);
+        }
+        let entry =
+            json!({"response_id": id("resp_", 2), "model": "gpt-5.5", "tokens": {"input": 100}});
+        scratch
+            .book
+            .record(
+                &serde_json::from_value(json!({"conversation": conversation, "entries": [entry]}))
+                    .unwrap(),
+            )
+            .unwrap();
+        scratch.cost(&[]);
+        rollout(&scratch, "copy", &[meta(9, "copy", json!({})), turn(9, "a"), count(9, 100, 100)]);
+        assert_eq!(inputs(&mut scratch, By::Session), ["t 100"]);
+    }
+}

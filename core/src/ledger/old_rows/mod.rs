@@ -198,14 +198,14 @@ impl Import<'_> {
         };
         let (key, is_providers) = self.key(row, Key::of(UNNAMED).and(&source).and(session), &entry);
         let stored = Stored { machine: THIS_MACHINE.to_owned(), label };
-        entry.key = key;
+        entry.key = super::aliases::resolve(connection, key)?;
         entry.session = sessions::mentioned(connection, &source, session, project)?;
         entry.label = self.ledger.labels.id_of(stored.clone())?;
         if let Some(amount) = row.amount.filter(|_| stored.label.unit.is_empty()) {
             entry.price = self.recorded(&stored, &entry, amount);
         }
 
-        let Some(held) = Entry::find(connection, key)? else {
+        let Some(held) = Entry::find(connection, entry.key)? else {
             let entry = self.ledger.priced_if_not(entry)?;
             self.report.added += 1;
             self.report.without_request_id += u64::from(!is_providers);

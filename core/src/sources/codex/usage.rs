@@ -117,15 +117,15 @@ impl Requests {
         {
             return;
         }
-        let key = if looks_unique(&turn) {
-            self.numbered(Key::of(&turn).and(vector.digest()))
-        } else if looks_unique(&response.bytes()) {
-            request_key(&response.bytes())
-        } else {
-            self.numbered(line.family.and(&turn).and(identity))
+        let provided = looks_unique(&response.bytes()).then(|| request_key(&response.bytes()));
+        let key = match provided {
+            _ if looks_unique(&turn) => self.numbered(Key::of(&turn).and(vector.digest())),
+            Some(key) => key,
+            None => self.numbered(line.family.and(&turn).and(identity)),
         };
         let (thread, model, tier) = (thread.text(), model.text(), tier.text());
         let mut usage = self.usage(key, vector, line);
+        usage.alias = provided.filter(|&provided| provided != key);
         usage.origin = if thread.is_empty() { usage.origin } else { Origin::Named(&thread) };
         usage.model = if model.is_empty() { usage.model } else { &model };
         usage.speed = if tier.is_empty() { usage.speed } else { &tier };
