@@ -66,6 +66,7 @@ mod dates;
 mod environment;
 mod error;
 pub mod guard;
+mod hex;
 pub mod history;
 pub mod host;
 mod json;

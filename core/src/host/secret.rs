@@ -7,7 +7,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, hex};
 
 /// A token's SHA-256.
 pub(super) type Hash = [u8; 32];
@@ -46,11 +46,7 @@ impl fmt::Debug for Secret {
 
 /// An id for a conversation or a token.
 pub(super) fn random_id() -> Result<String> {
-    Ok(to_hex(&random::<8>()?))
-}
-
-pub(super) fn to_hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    Ok(hex::encode(&random::<8>()?))
 }
 
 pub(super) fn hash_from_hex(text: &str) -> Option<Hash> {

@@ -9,7 +9,7 @@ use super::presence::{self, Gate};
 use super::secret::{self, Secret};
 use super::{Caller, CallerKind, at_most, refused};
 use crate::history::ConversationOptions;
-use crate::{Book, Error, Result, dates};
+use crate::{Book, Error, Result, dates, hex};
 
 /// The tokens that are accepted at the time `?1`.
 pub(super) const LIVE: &str = "revoked IS NULL AND (expires IS NULL OR expires > ?1)";
@@ -105,7 +105,7 @@ impl Book {
     ) -> Result<RemoteToken> {
         presence::require(caller, gate, "make a token for another machine")?;
         let token = Secret::generate()?;
-        Ok(RemoteToken { hash: secret::to_hex(&token.hash()), token })
+        Ok(RemoteToken { hash: hex::encode(&token.hash()), token })
     }
 
     /// Makes the token to start a conversation's agent with, and revokes the one that it had.

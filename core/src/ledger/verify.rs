@@ -11,7 +11,7 @@ use super::price_tables::Provenance;
 use super::repricer::{Repricer, Verdict};
 use super::tally::{self, Changes, QUARTER_MS, Slot, Tally};
 use crate::pricing::PriceTable;
-use crate::{Amount, Book, Result, dates};
+use crate::{Amount, Book, Result, dates, hex};
 
 /// How many differences are described.
 const LISTED: usize = 100;
@@ -81,8 +81,7 @@ impl Verification {
         while let Some(row) = rows.next()? {
             self.entries += 1;
             let key = row.get_ref(0)?.as_bytes().unwrap_or_default();
-            let subject =
-                || key.iter().fold("entry ".to_owned(), |text, byte| format!("{text}{byte:02x}"));
+            let subject = || format!("entry {}", hex::encode(key));
             let judged = Entry::read(row).map_err(crate::Error::from).and_then(|held| {
                 held.check()?;
                 sums.count(&held, 1);

@@ -13,7 +13,7 @@ use rusqlite::types::{Value, ValueRef};
 use serde::{Deserialize, Serialize};
 
 use crate::absorb::{Event, Observer};
-use crate::{Amount, Book, Error, ErrorKind, Result};
+use crate::{Amount, Book, Error, ErrorKind, Result, hex};
 
 /// How often a running query asks whether to go on.
 const POLL: Duration = Duration::from_millis(100);
@@ -154,9 +154,7 @@ fn run(connection: &mut Connection, query: &str, parameters: Vec<Value>) -> Resu
                 ValueRef::Integer(number) => Value::Integer(number),
                 ValueRef::Real(number) => Value::Real(number),
                 ValueRef::Text(text) => Value::Text(String::from_utf8_lossy(text).into_owned()),
-                ValueRef::Blob(blob) => {
-                    Value::Text(blob.iter().map(|byte| format!("{byte:02x}")).collect())
-                }
+                ValueRef::Blob(blob) => Value::Text(hex::encode(blob)),
             });
         }
     }

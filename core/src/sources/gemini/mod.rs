@@ -14,7 +14,7 @@ use super::sink::Sink;
 use super::{Log, Source, document};
 use crate::json::{Parser, without_bom};
 use crate::key::Key;
-use crate::{Environment, Problem};
+use crate::{Environment, Problem, hex};
 use chat::Chat;
 
 const CHATS: &str = "chats";
@@ -88,9 +88,7 @@ fn parent_of(log: &Path, is_subagent: bool) -> Option<String> {
 
 /// The directory that a session ran in. Its log has only the SHA-256 of the path.
 fn project_of(log: &Path, hash: &str, directories: Vec<String>) -> Option<String> {
-    let has_hash = |path: &String| {
-        Sha256::digest(path).iter().map(|byte| format!("{byte:02x}")).collect::<String>() == hash
-    };
+    let has_hash = |path: &String| hex::encode(&Sha256::digest(path)) == hash;
     let listed = |folder: &Path| {
         let marker = files::read_start(&folder.join(".project_root"), MAX_LIST).unwrap_or_default();
         let marker = String::from_utf8_lossy(without_bom(&marker));
