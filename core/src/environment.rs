@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
 
 use crate::{Error, Result};
 
@@ -72,6 +72,16 @@ impl Environment {
     /// The present moment.
     pub fn now(&self) -> Timestamp {
         self.fixed_now.unwrap_or_else(Timestamp::now)
+    }
+
+    /// The present moment as books store it.
+    pub(crate) fn now_ms(&self) -> i64 {
+        self.now().as_millisecond()
+    }
+
+    /// The present moment on the machine's own clock.
+    pub(crate) fn local_now(&self) -> ZonedDateTime {
+        self.now().to_zoned_datetime(self.time_zone.clone())
     }
 
     /// The path that a variable holds. An empty one counts as unset.

@@ -82,7 +82,7 @@ impl<'a> Request<'a> {
             )));
         }
 
-        let now = environment.now().to_zoned_datetime(environment.time_zone.clone());
+        let now = environment.local_now();
         let since = options.since.as_ref().map(|since| dates::moment(since, &now)).transpose()?;
         let project =
             options.project.as_ref().map(|project| environment.resolve(project)).transpose()?;

@@ -151,7 +151,7 @@ impl Book {
         address: &str,
         request: &Admission,
     ) -> Result<Option<Known>> {
-        let now = self.environment.now().as_millisecond();
+        let now = self.environment.now_ms();
         let Some(token) = self.known(hash, now)? else { return Ok(None) };
         let elsewhere = token.first_address.as_ref().is_some_and(|first| first != address);
         let recent = token.last_used.is_some_and(|last| last.abs_diff(now) < SIGHTING_MS);

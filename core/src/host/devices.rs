@@ -75,7 +75,7 @@ impl Book {
             "SELECT id, kind, label, conversation, device, address, last_used, elsewhere, created, expires, minted_by, replaces
              FROM token WHERE {LIVE} ORDER BY rowid"
         ))?;
-        let rows = query.query_map([self.environment.now().as_millisecond()], |row| {
+        let rows = query.query_map([self.environment.now_ms()], |row| {
             let time =
                 |column| row.get::<_, Option<i64>>(column).map(|time| time.map(dates::timestamp));
             Ok(TokenInfo {

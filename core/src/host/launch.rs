@@ -196,7 +196,7 @@ impl Book {
                 )?;
                 transaction.execute(
                     "UPDATE launch SET launched = ?, pid = NULL, terminal = NULL WHERE conversation = ?",
-                    [self.environment.now().as_millisecond(), conversation.row],
+                    [self.environment.now_ms(), conversation.row],
                 )?;
             }
             Outcome::Continued => conversation = self.twin(&conversation, other)?,
@@ -276,7 +276,7 @@ impl Book {
         at_most("bytes of arguments", arguments.len(), MAX_ARGUMENT_BYTES)?;
         let collection =
             projects::collection_for(self, launch.project.unwrap_or_default(), launch.collection)?;
-        let (connection, now) = (&self.connection, self.environment.now().as_millisecond());
+        let (connection, now) = (&self.connection, self.environment.now_ms());
         let (id, kind) = (secret::random_id()?, if launch.external { "external" } else { "live" });
         connection.execute(
             "INSERT INTO conversation (public_id, collection, kind, source, project, created, updated, status)

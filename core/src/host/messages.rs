@@ -160,7 +160,7 @@ pub(super) fn add(
     draft: Draft<'_>,
 ) -> Result<Appended> {
     let (connection, row, body) = (&book.connection, conversation.row, draft.checked_body()?);
-    let now = book.environment.now().as_millisecond();
+    let now = book.environment.now_ms();
     let seq: i64 = connection
         .prepare_cached("UPDATE conversation SET last_seq = last_seq + 1, updated = max(updated, ?) WHERE id = ? RETURNING last_seq")?
         .query_row([now, row], |row| row.get(0))?;

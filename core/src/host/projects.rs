@@ -164,7 +164,7 @@ pub(crate) fn register(book: &Book, path: &Path, collection: Option<&str>) -> Re
         .execute(params![
             path,
             collections::named(connection, &collection)?,
-            book.environment.now().as_millisecond()
+            book.environment.now_ms()
         ])?;
     Ok(())
 }

@@ -76,7 +76,7 @@ impl Book {
         let sql = format!(
             "UPDATE token SET revoked = ?1 WHERE {LIVE} AND ?2 IN (id, replaces) RETURNING id"
         );
-        let (now, mut revoked) = (self.environment.now().as_millisecond(), Vec::new());
+        let (now, mut revoked) = (self.environment.now_ms(), Vec::new());
         // Chosen again: had one been replaced while the question was open, its holder would still be in.
         for token in self.chosen(caller, options)? {
             for id in transaction
@@ -102,7 +102,7 @@ impl Book {
     ) -> Result<Rotation> {
         caller.no_agent("rotate a token")?;
         presence::require(caller, gate, "sign out every device")?;
-        let (transaction, now) = (self.write_as(caller)?, self.environment.now().as_millisecond());
+        let (transaction, now) = (self.write_as(caller)?, self.environment.now_ms());
         let revoke = |condition: &str, value: &str| -> Result<u64> {
             let sql = format!("UPDATE token SET revoked = ?1 WHERE {LIVE} AND {condition}");
             Ok(transaction.execute(&sql, params![now, value])? as u64)

@@ -129,7 +129,7 @@ impl Book {
         }
         transaction.execute(
             "UPDATE token SET revoked = ? WHERE conversation = ? AND revoked IS NULL",
-            params![self.environment.now().as_millisecond(), conversation.id],
+            params![self.environment.now_ms(), conversation.id],
         )?;
         let token = NewToken {
             conversation: Some(&conversation.id),
@@ -159,7 +159,7 @@ impl Book {
             })?;
             adopted += transaction.execute(
                 "INSERT OR IGNORE INTO token (id, kind, hash, label, created) VALUES (?, 'device', ?, 'adopted', ?)",
-                params![secret::random_id()?, hash, self.environment.now().as_millisecond()],
+                params![secret::random_id()?, hash, self.environment.now_ms()],
             )?;
         }
         transaction.commit()?;
@@ -175,7 +175,7 @@ impl Book {
         let sql = format!(
             "SELECT 1 FROM token WHERE {LIVE} AND id = ?2 AND kind = ?3 AND conversation IS ?4"
         );
-        let now = self.environment.now().as_millisecond();
+        let now = self.environment.now_ms();
         Ok(self.connection.prepare_cached(&sql)?.exists(params![
             now,
             caller.id,
@@ -197,7 +197,7 @@ impl Book {
         NewToken { label, conversation, minted_by, replaces }: NewToken<'_>,
     ) -> Result<Minted> {
         let (token, id, now) =
-            (Secret::generate()?, secret::random_id()?, self.environment.now().as_millisecond());
+            (Secret::generate()?, secret::random_id()?, self.environment.now_ms());
         let (kind, expires) = match conversation {
             Some(_) => (CallerKind::Agent, None),
             None => (CallerKind::Device, Some(now + UNUSED_FOR_MS)),

@@ -190,7 +190,7 @@ impl Book {
     ///
     /// A mistake in the options is refused.
     pub fn trail(&self, options: &TrailOptions) -> Result<Trail> {
-        let now = self.environment.now().to_zoned_datetime(self.environment.time_zone.clone());
+        let now = self.environment.local_now();
         let since = options.since.as_ref().map(|since| dates::moment(since, &now)).transpose()?;
         let since = since.map_or(i64::MIN, |since| since.timestamp().as_millisecond());
         let key = options.key.as_ref().map(|text| {

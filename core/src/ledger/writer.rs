@@ -42,7 +42,7 @@ impl<'a> Ledger<'a> {
             changes: Changes::default(),
             adopted: Vec::new(),
             price_table: None,
-            now: book.environment.now().as_millisecond(),
+            now: book.environment.now_ms(),
         }
     }
 

@@ -82,7 +82,7 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn new(book: &'a Book, fingerprint: String) -> Self {
-        let now = book.environment.now().as_millisecond();
+        let now = book.environment.now_ms();
         Self { connection: &book.connection, fingerprint, now, table: None }
     }
 
