@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::cursors::Scope;
+use crate::book::collections;
 use crate::key::Key;
 use crate::sources::Source;
 use crate::{Book, Result};
@@ -38,13 +39,12 @@ impl Destination {
 
     /// The collection's cursors, if it exists yet.
     pub fn scope(&self, connection: &Connection) -> Result<Option<Scope>> {
-        let mut query = connection.prepare_cached("SELECT id FROM collection WHERE name = ?")?;
-        Ok(query.query_row([&self.collection], |row| row.get(0).map(Scope)).optional()?)
+        Ok(collections::find(connection, &self.collection)?.map(Scope))
     }
 
     /// Creates the collection and pins it.
     pub fn establish(&self, connection: &Connection) -> Result<Scope> {
-        let id = crate::book::collections::named(connection, &self.collection)?;
+        let id = collections::find_or_create(connection, &self.collection)?;
         if self.is_default && !self.source.is_export() {
             connection
                 .prepare_cached(

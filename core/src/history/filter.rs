@@ -4,8 +4,9 @@ use std::path::Path;
 
 use jiff::civil::Date;
 use jiff::{Span, ZonedDateTime};
-use rusqlite::{Connection, OptionalExtension, ToSql};
+use rusqlite::{Connection, ToSql};
 
+use crate::book::collections;
 use crate::{Book, Error, Result, dates, sources};
 
 /// A condition on `conversation c` and on the first and last time of a row. Bind it with [`Filter::and`].
@@ -95,10 +96,7 @@ fn end_of(text: &str, now: &ZonedDateTime) -> Result<ZonedDateTime> {
 }
 
 fn collection(connection: &Connection, name: &str) -> Result<i64> {
-    connection
-        .prepare_cached("SELECT id FROM collection WHERE name = ?")?
-        .query_row([name], |row| row.get(0))
-        .optional()?
+    collections::find(connection, name)?
         .ok_or_else(|| Error::not_found(format!("no collection is called {name:?}")))
 }
 

@@ -163,7 +163,7 @@ pub(crate) fn register(book: &Book, path: &Path, collection: Option<&str>) -> Re
         )?
         .execute(params![
             path,
-            collections::named(connection, &collection)?,
+            collections::find_or_create(connection, &collection)?,
             book.environment.now_ms()
         ])?;
     Ok(())
