@@ -2,8 +2,6 @@
 
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 
-use crate::host::{CallerKind, Status};
-use crate::ledger::Reason;
 use crate::sources::sink::Claim;
 use crate::{Amount, Role, UsageKind};
 
@@ -26,12 +24,10 @@ macro_rules! stored_as {
         }
     };
 }
+pub(crate) use stored_as;
 
 stored_as!(Role, as_str, { Operator = "operator", Assistant = "assistant", Harness = "harness" });
 stored_as!(UsageKind, as_str, { Request = "request", Charge = "charge", HighWater = "high_water", Unitemised = "unitemised" });
-stored_as!(Reason, as_str, { Moved = "moved", Itemised = "itemised", Repriced = "repriced", Merged = "merged", Forgotten = "forgotten" });
-stored_as!(CallerKind, as_str, { Local = "local", Device = "device", Agent = "agent" });
-stored_as!(Status, as_str, { Active = "active", Ended = "ended" });
 stored_as!(Claim, as_i64, { Copy = 0, Subagent = 1, Own = 2, Named = 3 });
 
 impl ToSql for Amount {

@@ -4,7 +4,7 @@ mod backup;
 pub(crate) mod blocks;
 pub(crate) mod checkpoints;
 pub(crate) mod collections;
-mod columns;
+pub(crate) mod columns;
 pub(crate) mod connect;
 mod handover;
 pub(crate) mod payloads;

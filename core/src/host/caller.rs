@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::refused;
 use crate::Result;
+use crate::book::columns::stored_as;
 
 /// The id of the row that stands for this machine's own account.
 pub(super) const LOCAL: &str = "local";
@@ -19,6 +20,8 @@ pub enum CallerKind {
     /// The agent of one conversation.
     Agent,
 }
+
+stored_as!(CallerKind, as_str, { Local = "local", Device = "device", Agent = "agent" });
 
 /// Who is asking: the host itself, or someone whom [`Book::admit`](crate::Book::admit) let in.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, at_most, bindings};
+use crate::book::columns::stored_as;
 use crate::history::{ConversationOptions, index, lookup};
 use crate::ledger::record;
 use crate::sources::record::TitleRank;
@@ -27,6 +28,8 @@ pub enum Status {
     /// Its process has gone.
     Ended,
 }
+
+stored_as!(Status, as_str, { Active = "active", Ended = "ended" });
 
 /// The process that a conversation's agent runs in. The sampler follows it from session to session.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

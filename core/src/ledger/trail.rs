@@ -11,6 +11,7 @@ use super::entry::Entry;
 use super::price_tables::Provenance;
 use super::report::owners;
 use crate::book::blocks;
+use crate::book::columns::stored_as;
 use crate::key::Key;
 use crate::{Amount, Book, Error, Result, dates};
 
@@ -30,6 +31,8 @@ pub enum Reason {
     /// The machine that it came from was forgotten.
     Forgotten,
 }
+
+stored_as!(Reason, as_str, { Moved = "moved", Itemised = "itemised", Repriced = "repriced", Merged = "merged", Forgotten = "forgotten" });
 
 impl std::fmt::Display for Reason {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
