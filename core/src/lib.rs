@@ -88,3 +88,8 @@ pub use problem::{Problem, ProblemKind};
 /// The version of rusqlite that [`Book::from_connection`] takes.
 pub use rusqlite;
 pub use sources::record::{Role, UsageKind};
+
+/// Runs the manual's Rust examples as doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/hosting.md")]
+struct Manual;

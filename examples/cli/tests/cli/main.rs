@@ -8,4 +8,5 @@ mod crowd;
 mod files;
 mod kills;
 mod limits;
+mod manual;
 mod support;

@@ -96,10 +96,17 @@ impl Machine {
         }
     }
 
-    /// The command with these words. File modes bind it even if the tests run as root.
+    /// The command with these words.
     pub fn command(&self, words: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tallybook"));
-        command.args(words.split_whitespace()).current_dir(self.path("")).stdin(Stdio::null());
+        let mut command = self.program(env!("CARGO_BIN_EXE_tallybook"));
+        command.args(words.split_whitespace());
+        command
+    }
+
+    /// A program that sees only this machine. File modes bind it even if the tests run as root.
+    pub fn program(&self, path: &str) -> Command {
+        let mut command = Command::new(path);
+        command.current_dir(self.path("")).stdin(Stdio::null());
         command.env_clear().env("HOME", self.path("home")).env("USER", "user");
         command.env("TALLYBOOK_DB", self.path(BOOK)).env("TZ", "UTC");
         // SAFETY: these are plain system calls, which may be made between `fork` and `exec`.
