@@ -9,7 +9,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 runner=
 if [ "${1:-}" = --valgrind ]; then
-    runner="valgrind -q --leak-check=full --error-exitcode=1 --suppressions=ffi/tests/valgrind.supp"
+    runner="valgrind -q --leak-check=full --num-callers=40 --error-exitcode=1 --suppressions=ffi/tests/valgrind.supp"
 fi
 strict="-Wall -Wextra -Werror -pedantic -Iffi/include"
 
