@@ -95,10 +95,16 @@ fn summary(report: &AbsorbReport) -> String {
     lines.join("\n")
 }
 
+pub fn no_store_found<'a>(places: impl IntoIterator<Item = &'a PathBuf>) -> String {
+    places.into_iter().fold("No store was found. Looked in:".to_owned(), |text, place| {
+        format!("{text}\n  {}", place.display())
+    })
+}
+
 fn inventory(survey: &Survey) -> String {
     let (found, absent): (Vec<_>, Vec<_>) = survey.stores.iter().partition(|store| store.found);
     if found.is_empty() {
-        return crate::cost::nowhere(absent.iter().map(|store| &store.path));
+        return no_store_found(absent.iter().map(|store| &store.path));
     }
     let rows = found.iter().map(|store| {
         let logs = store.sessions;

@@ -131,7 +131,7 @@ fn rule(rule: &AppliedRule) -> Vec<String> {
 
 fn corrections(report: &RepriceReport) -> String {
     let cells = |name: String, Correction { entries, before, after, .. }: Correction| {
-        let amounts = [before, after, after - before].map(|amount| dollars(Some(amount)));
+        let amounts = [before, after, after - before].map(dollars);
         [name, count(entries)].into_iter().chain(amounts).collect::<Vec<_>>()
     };
     let mut lines = Vec::new();
@@ -168,7 +168,7 @@ fn corrections(report: &RepriceReport) -> String {
     }
     for left in &report.left {
         let (entries, model, amount) =
-            (count(left.entries), one_line(&left.model), dollars(Some(left.amount)));
+            (count(left.entries), one_line(&left.model), dollars(left.amount));
         lines.push(format!(
             "Left as recorded: {entries} of {model} ({amount}), because {}.",
             left.reason
@@ -215,8 +215,8 @@ fn findings(report: &Verification) -> String {
             "Booked under price table {}: {} entries at {}, which a reprice would make {}.",
             one_line(&other.price_table),
             count(other.entries),
-            dollars(Some(other.booked)),
-            dollars(Some(other.repriced))
+            dollars(other.booked),
+            dollars(other.repriced)
         ));
     }
     lines.push(format!(

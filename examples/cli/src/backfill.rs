@@ -45,7 +45,7 @@ fn text(report: &BackfillReport) -> String {
 
 fn amounts(by_unit: &BTreeMap<String, Amount>) -> String {
     let shown = by_unit.iter().map(|(unit, &amount)| {
-        if unit == "USD" { dollars(Some(amount)) } else { format!("{amount} {unit}") }
+        if unit == "USD" { dollars(amount) } else { format!("{amount} {unit}") }
     });
     shown.reduce(|all, one| format!("{all}, {one}")).unwrap_or_else(|| "-".to_owned())
 }

@@ -8,7 +8,7 @@ use tallybook::{Amount, Book, Error, ErrorKind};
 
 use crate::console::Console;
 use crate::table::{count, dollars, table};
-use crate::{Outcome, audit, backfill, exchange};
+use crate::{Outcome, absorb, audit, backfill, exchange};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -113,17 +113,11 @@ fn report(book: &mut Book, arguments: Report, console: &mut Console) -> Outcome 
         console.problems(&refresh.problems);
         refresh.notes.iter().for_each(|note| console.warn(note));
         if refresh.stores.is_empty() {
-            console.warn(nowhere(&refresh.looked_in));
+            console.warn(absorb::no_store_found(&refresh.looked_in));
         }
     }
     let plain = if csv { Some(report.to_csv()?) } else { line.then(|| report.to_line()) };
     console.show(&report, |report| plain.unwrap_or_else(|| text(report)))
-}
-
-pub fn nowhere<'a>(places: impl IntoIterator<Item = &'a PathBuf>) -> String {
-    places.into_iter().fold("No store was found. Looked in:".to_owned(), |text, place| {
-        format!("{text}\n  {}", place.display())
-    })
 }
 
 fn text(report: &CostReport) -> String {
@@ -158,14 +152,14 @@ fn text(report: &CostReport) -> String {
     if let Some(rate) = totals.cache_hit_rate {
         lines.push(format!(
             "Caching saved {}, at a hit rate of {:.0}%.",
-            dollars(Some(totals.cache_savings_usd)),
+            dollars(totals.cache_savings_usd),
             rate * 100.0
         ));
     }
     if totals.unitemised_usd != Amount::ZERO {
         lines.push(format!(
             "Unitemised, from the harness's own meter: {} of the total.",
-            dollars(Some(totals.unitemised_usd))
+            dollars(totals.unitemised_usd)
         ));
     }
     if totals.lower_bounds > 0 {

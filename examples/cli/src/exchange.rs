@@ -66,7 +66,7 @@ pub fn export(book: &mut Book, arguments: Export, console: &mut Console) -> Outc
     })?;
     console.problems(report.refresh.as_ref().map_or(&[], |refresh| &refresh.problems));
     console.show(&report, |report| {
-        let (entries, total) = (count(report.entries), dollars(Some(report.cost_usd)));
+        let (entries, total) = (count(report.entries), dollars(report.cost_usd));
         format!("Wrote {entries} entries ({total}) to {}.", report.path.display())
     })
 }
@@ -86,8 +86,8 @@ pub fn forget(book: &mut Book, machine: String, dry_run: bool, console: &Console
             count(report.removed),
             one_line(&report.machine),
             count(report.kept),
-            dollars(Some(report.before)),
-            dollars(Some(report.after))
+            dollars(report.before),
+            dollars(report.after)
         )
     })
 }
@@ -97,7 +97,7 @@ fn imported(report: &ImportReport) -> String {
         "{} {} rows ({}). Already held: {}. Skipped: {}.",
         if report.dry_run { "Would add" } else { "Added" },
         count(report.added),
-        dollars(Some(report.added_usd)),
+        dollars(report.added_usd),
         count(report.already_held),
         count(report.skipped)
     )];
@@ -123,8 +123,7 @@ fn merged(report: &MergeReport) -> String {
             one_line(&file.machine)
         ));
         for line in &file.disagreements {
-            let [held, offered, kept] =
-                [line.held, line.offered, line.kept].map(|sum| dollars(Some(sum)));
+            let [held, offered, kept] = [line.held, line.offered, line.kept].map(dollars);
             let (entries, model) = (count(line.entries), one_line(&line.model));
             lines.push(format!("  Priced differently: {entries} of {model}, {held} here and {offered} there. Kept {kept}."));
         }
@@ -132,10 +131,6 @@ fn merged(report: &MergeReport) -> String {
     if report.files.iter().any(|file| !file.disagreements.is_empty()) {
         lines.push("Of two prices for a request, the one that a reprice set last is kept, and otherwise the higher.".to_owned());
     }
-    lines.push(format!(
-        "Total: {} → {}.",
-        dollars(Some(report.before)),
-        dollars(Some(report.after))
-    ));
+    lines.push(format!("Total: {} → {}.", dollars(report.before), dollars(report.after)));
     lines.join("\n")
 }

@@ -5,8 +5,7 @@ use tallybook::Book;
 use tallybook::history::{ForgetOptions, Forgotten};
 
 use crate::console::Console;
-use crate::history::shortened;
-use crate::table::{count, table};
+use crate::table::{count, shortened, table};
 use crate::{Outcome, exchange};
 
 #[derive(Args)]

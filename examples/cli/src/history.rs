@@ -9,9 +9,7 @@ use tallybook::{Book, Role, terminal};
 
 use crate::Outcome;
 use crate::console::Console;
-use crate::table::{clock, count, table};
-
-const TITLE_CHARACTERS: usize = 50;
+use crate::table::{clock, count, shortened, table};
 
 #[derive(Args)]
 struct Filters {
@@ -195,12 +193,5 @@ fn nothing(book: &Book, text: &str) -> String {
             format!("{text} Import some with: tallybook absorb all")
         }
         _ => text.to_owned(),
-    }
-}
-
-pub fn shortened(title: &str) -> String {
-    match title.char_indices().nth(TITLE_CHARACTERS) {
-        Some((end, _)) => format!("{}…", &title[..end]),
-        None => title.to_owned(),
     }
 }

@@ -1,7 +1,9 @@
-//! Plain tables and the numbers in them.
+//! Plain tables and the values in them.
 
 use comfy_table::{CellAlignment, Table, presets};
 use tallybook::{Amount, Book, terminal};
+
+const TITLE_CHARACTERS: usize = 50;
 
 /// Lays out rows under a header. Columns from `first_number` on are aligned right.
 pub fn table(
@@ -30,8 +32,9 @@ pub fn count(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
 }
 
-pub fn dollars(amount: Option<Amount>) -> String {
-    match amount {
+/// An amount to the cent. `None` is one with no known price.
+pub fn dollars(amount: impl Into<Option<Amount>>) -> String {
+    match amount.into() {
         None => "unpriced".to_owned(),
         Some(amount) if amount < Amount::ZERO => format!("-${}", (-amount).rounded(2)),
         Some(amount) => format!("${}", amount.rounded(2)),
@@ -41,4 +44,12 @@ pub fn dollars(amount: Option<Amount>) -> String {
 /// A time on the machine's own clock.
 pub fn clock(book: &Book, time: jiff::Timestamp) -> String {
     book.environment().time_zone.to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+/// A title, cut to fit a column.
+pub fn shortened(title: &str) -> String {
+    match title.char_indices().nth(TITLE_CHARACTERS) {
+        Some((end, _)) => format!("{}…", &title[..end]),
+        None => title.to_owned(),
+    }
 }
