@@ -83,6 +83,14 @@ impl Error {
         Self::new(kind, cause.to_string()).context(path.display())
     }
 
+    /// A failure of the temporary file that was to become `path`, whose own name would mean nothing to the reader.
+    pub(crate) fn in_draft(path: &Path, cause: std::io::Error) -> Self {
+        match path.parent().map(Path::try_exists) {
+            Some(Ok(false)) => Self::not_found("its folder does not exist").context(path.display()),
+            _ => Self::io(path, cause.kind().into()),
+        }
+    }
+
     /// Puts the file or step that failed in front of the message.
     pub(crate) fn context(self, place: impl fmt::Display) -> Self {
         Self::new(self.kind(), format!("{place}: {self}"))

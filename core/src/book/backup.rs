@@ -64,7 +64,7 @@ impl Book {
                 return Err(Error::new(ErrorKind::Refused, refusal).context(taken.display()));
             }
         }
-        let failed = |cause: io::Error| Error::io(&path, cause.kind().into());
+        let failed = |cause| Error::in_draft(&path, cause);
         loop {
             let drafts = tempfile::TempDir::with_prefix_in(
                 ".unfinished-backup-",

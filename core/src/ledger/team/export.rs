@@ -76,7 +76,7 @@ impl Book {
         check_replaceable(&path)?;
         let folder = path.parent().unwrap_or(&path);
         let draft = tempfile::NamedTempFile::new_in(folder)
-            .map_err(|cause| Error::io(&path, cause.kind().into()))?
+            .map_err(|cause| Error::in_draft(&path, cause))?
             .into_temp_path();
         let refresh = options.refresh.then(|| self.refresh(&mut |_| ControlFlow::Continue(())));
         let refresh = refresh.transpose()?;

@@ -54,6 +54,14 @@ fn a_backup_replaces_nothing() {
 }
 
 #[test]
+fn a_missing_folder_is_named_as_the_cause() {
+    let machine = Machine::new();
+    for command in ["backup absent/b.db", "cost export absent/b.db"] {
+        machine.run(command).expect(1, &["absent/b.db: its folder does not exist"]);
+    }
+}
+
+#[test]
 fn a_failed_backup_leaves_nothing() {
     let machine = imported();
     machine
