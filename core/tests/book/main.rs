@@ -8,6 +8,7 @@ mod copilot;
 mod cost;
 mod desktop;
 mod exports;
+mod formats;
 mod gemini;
 mod goose;
 mod handover;

@@ -1,0 +1,114 @@
+//! A book as format 1 wrote it. Every later release must open it whole.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use tallybook::{Book, Environment};
+
+use crate::support::claude::{call, meter, reply, result, user};
+use crate::support::{SONNET, Scratch, at};
+
+/// The book is packed, since it is mostly empty pages.
+const PACKED: &str = "book.db.zst";
+const PAYLOADS: &str = "book.db.payloads";
+
+fn kept(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1").join(name)
+}
+
+fn ask(book: &mut Book, operation: &str, options: Value) -> Value {
+    let go_on = &mut |_: &_| std::ops::ControlFlow::Continue(());
+    serde_json::from_str(&book.call(operation, &options.to_string(), go_on).unwrap()).unwrap()
+}
+
+fn copy_payloads(from: &Path, to: &Path) {
+    for folder in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let copy = to.join(folder.file_name());
+        fs::create_dir_all(&copy).unwrap();
+        for file in fs::read_dir(folder.path()).unwrap().map(Result::unwrap) {
+            fs::write(copy.join(file.file_name()), fs::read(file.path()).unwrap()).unwrap();
+        }
+    }
+}
+
+fn write_log(scratch: &Scratch) {
+    let image = json!({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "aGVsbG8="}});
+    let prompt = user(1, json!([{"type": "text", "text": "Why is the café test flaky?"}, image]));
+    let records = [
+        prompt,
+        call(2, "cargo test"),
+        result(3, 2, "1 failed"),
+        reply(4, "A race."),
+        meter(2500, 200),
+    ];
+    scratch.claude("s1", &records);
+}
+
+#[test]
+fn a_book_of_format_1_opens_whole() {
+    let mut scratch = Scratch::new();
+    let schema = "SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL ORDER BY name";
+    let of_a_new_book = scratch.sql(schema);
+    let packed = fs::File::open(kept(PACKED)).unwrap();
+    let path = scratch.write("old/book.db", zstd::decode_all(packed).unwrap());
+    copy_payloads(&kept(PAYLOADS), &path.with_file_name(PAYLOADS));
+    scratch.book = Book::open(&path, Environment::isolated(scratch.path(""))).unwrap();
+
+    assert!(scratch.sql(schema) == of_a_new_book, "the schema has changed without a migration");
+    assert_eq!(scratch.sql("PRAGMA integrity_check"), ["ok"]);
+    assert_eq!(scratch.book.verify().unwrap().differences, []);
+    assert_eq!(
+        scratch.sql("SELECT kind, role, body FROM messages JOIN conversations ON id = conversation_id ORDER BY 1, seq"),
+        ["absorbed|operator|Why is the café test flaky?", "absorbed|assistant|A race.", "live|operator|Ship it."]
+    );
+    assert_eq!(
+        scratch.sql("SELECT itemised, input, cost_usd FROM usage ORDER BY 1, 2"),
+        ["0|500|0.00075", "1|1000|0.00225", "1|1000|0.00225", "1|2000|0.003"]
+    );
+    assert_eq!(scratch.dollars(), "0.00825");
+
+    let book = &mut scratch.book;
+    let page = ask(book, "read", json!({"conversation": "s1", "tool_bodies": true}));
+    assert_eq!(page["entries"][1]["output"], "1 failed");
+    let name = &page["entries"][0]["payloads"][0]["name"];
+    let file = ask(book, "payload", json!({"conversation": "s1", "name": name}));
+    assert_eq!(fs::read(file["path"].as_str().unwrap()).unwrap(), b"hello");
+    for query in ["cafe", "cargo", "ship"] {
+        assert!(ask(book, "search", json!({"query": query}))["hits"][0].is_object(), "{query}");
+    }
+    assert_eq!(ask(book, "trail", json!({}))["changes"].as_array().unwrap().len(), 3);
+    let live =
+        json!({"conversation": scratch.sql("SELECT id FROM conversations WHERE kind = 'live'")[0]});
+    assert_eq!(ask(&mut scratch.book, "conversation_state", live)["totals"]["USD"], "0.003");
+    assert_eq!(scratch.sql("SELECT kind FROM token ORDER BY 1"), ["agent", "local"]);
+
+    // Its keys still mean what they did, so the log that it came from adds nothing.
+    write_log(&scratch);
+    assert_eq!(scratch.absorb().added, Default::default());
+    assert_eq!(scratch.dollars(), "0.00825");
+}
+
+/// `cargo test -p tallybook --test book write_the_book_of_format_1 -- --ignored`
+#[test]
+#[ignore = "replaces the kept book, which must not be done once its format is released"]
+fn write_the_book_of_format_1() {
+    let mut scratch = Scratch::new();
+    write_log(&scratch);
+    scratch.write("app/file", "");
+    scratch.absorb();
+    scratch.pricing(&json!({"models": [{"match": "claude-*", "discount_percent": 50}]}));
+    let book = &mut scratch.book;
+    let id = &ask(book, "start_conversation", json!({"agent": "mine", "project": "~/app"}))["id"];
+    ask(book, "signal", json!({"conversation": id, "body": "Ship it."}));
+    ask(book, "mint_agent_token", json!({"conversation": id}));
+    let entry = json!({"id": "1", "model": SONNET, "time": at(9), "tokens": {"input": 2000}});
+    ask(book, "record", json!({"conversation": id, "entries": [entry]}));
+    ask(book, "reprice", json!({}));
+    ask(book, "backup", json!({"path": "~/book.db"}));
+
+    let _ = fs::remove_dir_all(kept(""));
+    copy_payloads(&scratch.path(PAYLOADS), &kept(PAYLOADS));
+    let copy = fs::File::open(scratch.path("book.db")).unwrap();
+    fs::write(kept(PACKED), zstd::encode_all(copy, 19).unwrap()).unwrap();
+}
