@@ -110,12 +110,20 @@ impl From<rusqlite::Error> for Error {
         use rusqlite::ErrorCode::{
             CannotOpen, DatabaseBusy, DiskFull, NotADatabase, ReadOnly, SystemIoFailure,
         };
+        use rusqlite::ffi::{SQLITE_IOERR_SHMSIZE, SQLITE_IOERR_WRITE};
         let kind = match cause.sqlite_error_code() {
             Some(DatabaseBusy) => ErrorKind::Timeout,
             Some(NotADatabase) => ErrorKind::UnsupportedBook,
             Some(CannotOpen | DiskFull | ReadOnly | SystemIoFailure) => ErrorKind::Io,
             _ => ErrorKind::Database,
         };
-        Self(Box::new(Details { kind, message: cause.to_string(), lacks_file: true }))
+        // SQLite says no more than "disk I/O error" of these.
+        let message = match cause.sqlite_error().map(|error| error.extended_code.get()) {
+            Some(SQLITE_IOERR_SHMSIZE | SQLITE_IOERR_WRITE) => {
+                format!("{cause} in writing: is the disk full?")
+            }
+            _ => cause.to_string(),
+        };
+        Self(Box::new(Details { kind, message, lacks_file: true }))
     }
 }

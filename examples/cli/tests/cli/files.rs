@@ -43,7 +43,7 @@ fn fill_up(machine: &Machine, words: &str) {
             assert!(failures >= 4, "{words}");
             return assert!(machine.checked(BOOK) == clean);
         }
-        ended.expect(1, &[BOOK]);
+        ended.expect(1, &[BOOK, "full"]);
         machine.checked(BOOK);
         machine.json(words);
         assert!(machine.checked(BOOK) == clean, "{words} in {room} bytes");

@@ -14,7 +14,7 @@ const LOG: &str = "data/book.db-wal";
 
 #[test]
 fn a_killed_import_is_finished_by_the_next() {
-    trial(&Machine::with_store(SESSIONS, TURNS), ABSORB, 1);
+    trial(&Machine::with_store(2 * SESSIONS, TURNS), ABSORB, 1);
 }
 
 #[test]
@@ -68,7 +68,8 @@ fn trial(machine: &Machine, words: &str, seed: u64) -> BTreeMap<&'static str, u3
     let (mut rng, mut counts, mut kills) = (fastrand::Rng::with_seed(seed), BTreeMap::new(), 0);
     while kills < all / 5 {
         machine.copy("start", "data");
-        if let Some(took) = kill(machine, words, length.mul_f64(rng.f64()), rng.bool()) {
+        let aim = [Aim::Anywhere, Aim::InACommit, Aim::AfterACommit][kills as usize % 3];
+        if let Some(took) = kill(machine, words, length.mul_f64(rng.f64()), aim) {
             length = took;
             continue;
         }
@@ -92,10 +93,16 @@ fn trial(machine: &Machine, words: &str, seed: u64) -> BTreeMap<&'static str, u3
     counts
 }
 
-/// Kills after `wait`, or at the first write to the log after that, since a moment alone rarely falls in a commit.
-///
-/// If the command ended first, answers how long it took.
-fn kill(machine: &Machine, words: &str, wait: Duration, at_a_write: bool) -> Option<Duration> {
+/// What a kill waits for once its moment has come. A moment alone rarely falls near a commit.
+#[derive(Clone, Copy)]
+enum Aim {
+    Anywhere,
+    InACommit,
+    AfterACommit,
+}
+
+/// Kills the command after `wait`. If it ended first, answers how long it took.
+fn kill(machine: &Machine, words: &str, wait: Duration, aim: Aim) -> Option<Duration> {
     let mut child = machine.command(words).stdout(Stdio::null()).spawn().unwrap();
     let began = Instant::now();
     let written = || {
@@ -109,7 +116,12 @@ fn kill(machine: &Machine, words: &str, wait: Duration, at_a_write: bool) -> Opt
     let mut last = None;
     while child.try_wait().unwrap().is_none() {
         let now = written();
-        if began.elapsed() >= wait && (!at_a_write || now != last) {
+        let is_aimed = || match aim {
+            Aim::Anywhere => true,
+            Aim::InACommit => now != last,
+            Aim::AfterACommit => now != last && !log_is_torn(machine),
+        };
+        if began.elapsed() >= wait && is_aimed() {
             break;
         }
         last = now;
