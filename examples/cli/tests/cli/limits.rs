@@ -1,4 +1,4 @@
-//! Both sides of each limit on a log, under a cap on memory and time. Those of 256 MiB and more run with `--ignored`.
+//! Both sides of each limit on a log, under a cap on memory and time. The large ones run with `--ignored`.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
