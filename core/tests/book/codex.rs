@@ -101,12 +101,18 @@ fn cached_tokens_leave_the_input_and_the_tier_is_priced() {
             with(record(2, "a", 0), json!({"payload": {"usage": usage}})),
             fast,
             record(4, "a", 1000),
+            line(
+                5,
+                "event_msg",
+                json!({"type": "thread_settings_applied", "thread_settings": {"service_tier": null}}),
+            ),
+            record(6, "a", 1000),
         ],
     );
     scratch.cost(&[]);
     assert_eq!(
         scratch.sql("SELECT input, cost_usd FROM usage ORDER BY time"),
-        ["50000|0.795", "1000|0.0125"]
+        ["50000|0.795", "1000|0.0125", "1000|0.005"]
     );
 }
 
@@ -244,4 +250,98 @@ fn a_request_that_a_host_records_by_its_response_id_counts_once() {
         rollout(&scratch, "copy", &[meta(9, "copy", json!({})), turn(9, "a"), count(9, 100, 100)]);
         assert_eq!(inputs(&mut scratch, By::Session), ["t 100"]);
     }
+}
+
+fn started(second: i64, name: &str) -> Value {
+    line(second, "event_msg", json!({"type": "task_started", "turn_id": id("", name)}))
+}
+
+fn completed(second: i64, kind: &str, text: &str) -> Value {
+    let item = json!({"type": kind, "content": [{"type": "text", "text": text}]});
+    line(second, "event_msg", json!({"type": "item_completed", "item": item}))
+}
+
+#[test]
+fn a_migrated_subagent_keeps_its_own_words_and_not_its_parents() {
+    let mut scratch = Scratch::new();
+    rollout(&scratch, "p", &[meta(0, "p", json!({})), turn(1, "a"), said(2, "user_message", "go")]);
+    let child = [
+        meta(5, "c", json!({"parent_thread_id": "p", "subagent_history_start_ordinal": 7})),
+        turn(5, "a"),
+        completed(5, "UserMessage", "go"),
+        turn(6, "b"),
+        completed(6, "UserMessage", "look"),
+        completed(7, "AgentMessage", "looked"),
+        count(7, 9, 9),
+    ];
+    let numbered = (0..).zip(child).map(|(at, line)| with(line, json!({"ordinal": at})));
+    rollout(&scratch, "c", &numbered.collect::<Vec<_>>());
+    scratch.absorb();
+    assert_eq!(scratch.sql("SELECT body FROM messages ORDER BY time"), ["go", "look", "looked"]);
+    assert_eq!(inputs(&mut scratch, By::Session), ["p 9"]);
+}
+
+#[test]
+fn a_subagent_given_only_the_last_turns_does_not_count_them_again() {
+    let mut scratch = Scratch::new();
+    let parent = [
+        meta(0, "p", json!({})),
+        started(1, "a"),
+        turn(1, "a"),
+        count(2, 100, 100),
+        count(3, 300, 200),
+        started(4, "b"),
+        turn(4, "b"),
+        count(5, 700, 400),
+    ];
+    rollout(&scratch, "p", &parent);
+    let child = [
+        meta(9, "c", json!({"parent_thread_id": "p", "forked_from_id": "p"})),
+        count(9, 100, 100),
+        count(9, 300, 200),
+        started(9, "b"),
+        count(9, 300, 200),
+        count(9, 700, 400),
+        started(10, "c"),
+        turn(10, "c"),
+        count(11, 701, 1),
+    ];
+    rollout(&scratch, "c", &child);
+    assert_eq!(inputs(&mut scratch, By::Model), ["gpt-5.5 701"]);
+}
+
+#[test]
+fn a_forks_first_count_is_its_own_only_after_an_answer() {
+    let mut scratch = Scratch::new();
+    rollout(&scratch, "o", &[meta(0, "o", json!({})), turn(1, "a"), count(2, 500, 500)]);
+    let fork =
+        |name| meta(5, name, json!({"forked_from_id": "o", "history_base": {"thread_id": "o"}}));
+    rollout(&scratch, "f", &[fork("f"), turn(6, "b"), count(6, 500, 500)]);
+    let answer = completed(7, "AgentMessage", "done");
+    rollout(&scratch, "g", &[fork("g"), turn(6, "c"), answer, count(7, 530, 30)]);
+    assert_eq!(inputs(&mut scratch, By::Session), ["g 30", "o 500"]);
+}
+
+#[test]
+fn plain_turn_ids_set_siblings_apart_and_an_unmarked_copy_is_still_a_copy() {
+    let mut scratch = Scratch::new();
+    let plain = |second, turn: &str| line(second, "turn_context", json!({"turn_id": turn}));
+    let history = [plain(1, "t1"), count(2, 500, 500)];
+    rollout(&scratch, "p", &[&[meta(0, "p", json!({}))], &history[..]].concat());
+    for name in ["c", "d"] {
+        let head = meta(5, name, json!({"source": {"subagent": "review"}, "session_id": "p"}));
+        let own = [plain(6, name), count(7, 530, 30)];
+        rollout(&scratch, name, &[&[head], &history[..], &own].concat());
+    }
+    assert_eq!(inputs(&mut scratch, By::Session), ["p 560"]);
+}
+
+#[test]
+fn a_repeat_counts_nothing_though_another_request_came_between() {
+    let mut scratch = Scratch::new();
+    let counts = [count(2, 1, 1), count(3, 21, 20), count(4, 301, 300), count(5, 21, 20)];
+    let records = [record(6, "a", 4000), record(7, "a", 50_000), record(6, "a", 4000)];
+    let head = [meta(0, "t", json!({})), turn(1, "a")];
+    rollout(&scratch, "t", &[&head[..], &counts, &records].concat());
+    assert_eq!(inputs(&mut scratch, By::Session), ["t 54321"]);
 }

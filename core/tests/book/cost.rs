@@ -63,6 +63,26 @@ fn a_relays_constant_id_does_not_merge_requests() {
 }
 
 #[test]
+fn responses_with_plain_ids_are_neither_merged_nor_split() {
+    let plain = |second, id: &str| with(reply(second, "a"), json!({"message": {"id": id}}));
+    let asked = |second, id: &str| with(plain(second, "relay"), json!({"requestId": id}));
+    let numbered = |second| with(plain(second, "msg_1"), json!({"uuid": "a1"}));
+    for (case, logs) in [
+        ("equal counts", vec![vec![plain(1, "relay"), user(2, "more"), plain(3, "relay")]]),
+        ("two requests", vec![vec![asked(1, "r1"), result(2, 1, "ok"), asked(3, "r2")]]),
+        ("mixed lines", vec![vec![plain(1, "msg_1"), plain(2, "msg_2"), plain(3, "msg_1")]]),
+        ("same ids", vec![vec![numbered(1)], vec![numbered(1)], vec![numbered(9)]]),
+    ] {
+        let mut scratch = Scratch::new();
+        for (name, records) in logs.iter().enumerate() {
+            scratch.claude(&name.to_string(), records);
+        }
+        assert_eq!(scratch.cost(&[]).totals.responses, 2, "{case}");
+        assert_eq!(scratch.absorb().added.usage, 0, "{case}");
+    }
+}
+
+#[test]
 fn a_purge_never_moves_credit_and_evidence_does() {
     let mut scratch = Scratch::new();
     let first = scratch.claude("first", &[reply(1, "a")]);

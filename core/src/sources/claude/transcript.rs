@@ -117,7 +117,7 @@ impl LineFormat for Transcript {
             Some(_) => Interest::Read,
             None if !self.begun
                 || self.session.project.is_none()
-                || self.requests.awaits_search() =>
+                || self.requests.awaits_user() =>
             {
                 Interest::Read
             }
@@ -202,6 +202,8 @@ impl LineFormat for Transcript {
                 let response = Response {
                     message,
                     record: key(),
+                    uuid,
+                    timestamp,
                     parent,
                     request,
                     branch,
@@ -214,7 +216,7 @@ impl LineFormat for Transcript {
                 if out.wants_text() {
                     content::user(&turn(), message.get("content"), out);
                 }
-                self.requests.searches(record, self.clock, out);
+                self.requests.user(record, self.clock, out);
             }
             b"attachment" if out.wants_text() => content::queued(&turn(), out),
             b"system" if out.wants_text() && record.get("subtype").is("local_command") => {

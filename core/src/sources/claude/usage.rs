@@ -15,6 +15,8 @@ pub(super) struct Response<'a> {
     pub message: Json<'a>,
     /// The line's own key.
     pub record: Key,
+    pub uuid: Json<'a>,
+    pub timestamp: Json<'a>,
     pub parent: Json<'a>,
     pub request: Json<'a>,
     pub branch: Json<'a>,
@@ -24,7 +26,8 @@ pub(super) struct Response<'a> {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Requests {
-    last: Option<LastLine>,
+    /// The last line of the latest response, after those of a few others whose ids are not unique.
+    open: Vec<LastLine>,
     /// Calls of the WebSearch tool that have no result yet.
     searches: Vec<Search>,
     ancestors: Vec<(String, i64)>,
@@ -37,6 +40,7 @@ struct LastLine {
     /// The key that the line was counted under.
     key: Key,
     id: Key,
+    unique: bool,
     request: Option<Key>,
     record: Key,
     tokens: Tokens,
@@ -53,10 +57,26 @@ struct Search {
 
 /// More calls than this are never open at once, so an older one was abandoned.
 const OPEN_SEARCHES: usize = 64;
+/// How many responses can have their lines mixed, as inline subagents do.
+const OPEN_RESPONSES: usize = 8;
 
 impl Requests {
-    pub fn awaits_search(&self) -> bool {
-        !self.searches.is_empty()
+    /// Whether `user` records matter: for a search's result, or for the prompt that ends a response with no id of its own.
+    pub fn awaits_user(&self) -> bool {
+        !self.searches.is_empty() || self.open.iter().any(|last| !last.unique)
+    }
+
+    pub fn user(&mut self, record: Json<'_>, time: Option<i64>, out: &mut Sink<'_>) {
+        if !self.awaits_user() {
+            return;
+        }
+        let [message, meta, sidechain] = record.pick(["message", "isMeta", "isSidechain"]);
+        let has_result =
+            message.get("content").items().any(|block| block.get("type").is("tool_result"));
+        if !has_result && !meta.is_true() && !sidechain.is_true() {
+            self.open.retain(|last| last.unique);
+        }
+        self.searches(record, time, out);
     }
 
     pub fn response(&mut self, line: &Response<'_>, out: &mut Sink<'_>) {
@@ -131,7 +151,15 @@ impl Requests {
     fn key_of(&mut self, line: &Response<'_>, id: &[u8], tokens: Tokens, finished: bool) -> Key {
         let (unique, id) = (looks_unique(id), request_key(id));
         let request = line.request.exists().then(|| Key::of(line.request.bytes()));
-        let key = match self.last.filter(|last| last.id == id) {
+        // A fork keeps a line's time, which sets apart sessions that both count their records from one.
+        let first = || match looks_unique(&line.uuid.bytes()) {
+            true => id.and(line.record),
+            false => id.and(line.record).and(line.timestamp.bytes()),
+        };
+        let key = match self.open.iter().find(|last| last.id == id) {
+            Some(last) if !unique && request.zip(last.request).is_some_and(|(a, b)| a != b) => {
+                first()
+            }
             Some(last) => {
                 let prompt = |tokens: Tokens| (tokens.input, tokens.cache_read, tokens.cache_write);
                 let same_prompt = prompt(last.tokens) == prompt(tokens);
@@ -139,20 +167,22 @@ impl Requests {
                     || (line.parent.exists() && message_key(line.parent) == last.record)
                     || (unique && (same_prompt || !last.finished))
                     || (same_prompt && (!last.finished || last.tokens.output == tokens.output));
-                if continues { last.key } else { id.and(line.record) }
+                if continues { last.key } else { first() }
             }
             None if unique => id,
-            None => id.and(line.record),
+            None => first(),
         };
-        self.last = Some(LastLine { key, id, request, record: line.record, tokens, finished });
+        self.open.retain(|last| !last.unique && last.id != id);
+        if self.open.len() == OPEN_RESPONSES {
+            self.open.remove(0);
+        }
+        let record = line.record;
+        self.open.push(LastLine { key, id, unique, request, record, tokens, finished });
         key
     }
 
     /// The WebSearch tool's searches are in no `usage`, only in the copy of its result.
-    pub fn searches(&mut self, record: Json<'_>, time: Option<i64>, out: &mut Sink<'_>) {
-        if !self.awaits_search() {
-            return;
-        }
+    fn searches(&mut self, record: Json<'_>, time: Option<i64>, out: &mut Sink<'_>) {
         for block in record.get("message").get("content").items() {
             let Some(place) =
                 self.searches.iter().position(|search| block.get("tool_use_id").is(&search.call))

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::prose::Prose;
 use super::tools::Tools;
-use super::usage::Requests;
+use super::usage::{Opening, Requests};
 use crate::json::Json;
 use crate::key::Key;
 use crate::sources::files::file_name;
@@ -20,6 +20,9 @@ use crate::sources::sink::{Sink, Want};
 /// Every line that bears on usage has one of these: counts, or the settings that price them.
 static MARKS: LazyLock<[Finder<'static>; 3]> =
     LazyLock::new(|| ["_tokens\"", "\"turn_context\"", "\"thread_settings\""].map(Finder::new));
+static TURN_START: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("\"task_started\""));
+/// A `task_started` line holds only ids and numbers, so longer lines need not be searched for it.
+const TURN_START_BYTES: usize = 1024;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Rollout {
@@ -30,7 +33,11 @@ pub(super) struct Rollout {
     begun: bool,
     /// The thread whose history this file starts with: the root of its line of forks.
     family: Key,
-    /// Lines with a lower ordinal are the parent's.
+    /// Whether it opens with an ancestor's `session_meta`, as a whole copy does until it is migrated.
+    has_ancestor: bool,
+    /// Whether the start or the context of any turn has been read.
+    in_turn: bool,
+    /// Lines with a lower ordinal are the parent's, or were there when the file was migrated.
     own_from: u64,
     prose: Prose,
     tools: Tools,
@@ -63,9 +70,13 @@ impl Rollout {
         if !self.named {
             let spawned_by =
                 meta.get("source").get("subagent").get("thread_spawn").get("parent_thread_id");
+            let id = meta.get("id").string().unwrap_or_else(|| self.session.id.clone());
+            // A review or a compaction may name only the root thread.
+            let is_subagent = meta.get("source").get("subagent").exists();
+            let root = meta.get("session_id").string().filter(|root| is_subagent && *root != id);
             self.session = Session {
-                id: meta.get("id").string().unwrap_or_else(|| self.session.id.clone()),
-                parent: meta.get("parent_thread_id").or(spawned_by).string(),
+                id,
+                parent: meta.get("parent_thread_id").or(spawned_by).string().or(root),
                 forked_from: meta.get("forked_from_id").string(),
                 project: meta.get("cwd").string(),
                 began: meta.get("timestamp").time().or(time),
@@ -73,12 +84,16 @@ impl Rollout {
             };
             self.family = Key::of(self.session.forked_from.as_ref().unwrap_or(&self.session.id));
             self.own_from = meta.get("subagent_history_start_ordinal").count();
-            let continues = meta.get("history_base").exists() || self.session.forked_from.is_some();
-            self.requests = Requests::new(meta.get("git").get("branch").text().into(), continues);
+            let opening = match (meta.get("history_base").exists(), &self.session.forked_from) {
+                (true, _) => Opening::Reference,
+                (false, Some(_)) => Opening::Fork,
+                (false, None) => Opening::Own,
+            };
+            self.requests = Requests::new(meta.get("git").get("branch").text().into(), opening);
             self.named = true;
         } else if !self.begun {
             // A copy of the history opens with the `session_meta` of each ancestor, the root's last.
-            self.family = Key::of(meta.get("id").bytes());
+            (self.family, self.has_ancestor) = (Key::of(meta.get("id").bytes()), true);
         } else {
             return;
         }
@@ -91,12 +106,35 @@ impl Rollout {
         });
     }
 
-    fn turn(&mut self, context: Json<'_>, out: &mut Sink<'_>) {
-        let turn = context.get("turn_id").bytes();
+    /// A subagent's line from before it began is its parent's, though nothing else may say that it copied any.
+    fn first_line(&mut self, time: Option<i64>) {
+        let is_older = time.zip(self.session.began).is_some_and(|(time, began)| time < began);
+        if let Some(parent) =
+            self.session.parent.as_ref().filter(|_| is_older && !self.has_ancestor)
+        {
+            self.family = Key::of(parent);
+            self.prose = Prose::after(self.family);
+        }
+    }
+
+    /// Both a turn's start and its context name it. A subagent's copy may keep only the start.
+    fn enter_turn(&mut self, about: Json<'_>) {
+        self.in_turn = true;
+        let turn = about.get("turn_id").bytes();
         if looks_unique(&turn) && self.requests.enter_turn(Key::of(&turn)) {
             self.prose.restart(Key::of(&turn));
         }
-        self.requests.settings(context);
+    }
+
+    /// A subagent that is given its parent's last few turns gets the first of them without its start.
+    fn is_in_cut_turn(&self) -> bool {
+        let Session { parent, forked_from, .. } = &self.session;
+        !self.in_turn && !self.has_ancestor && parent.is_some() && forked_from.is_some()
+    }
+
+    fn turn(&mut self, context: Json<'_>, out: &mut Sink<'_>) {
+        self.enter_turn(context);
+        self.requests.context(context);
         if self.session.project.is_none() {
             self.session.project = context.get("cwd").string();
             out.session(&self.session);
@@ -114,7 +152,8 @@ impl LineFormat for Rollout {
     fn interest(&self, line: &[u8]) -> Interest {
         let marked = !self.begun
             || self.requests.may_restate()
-            || MARKS.iter().any(|mark| mark.find(line).is_some());
+            || MARKS.iter().any(|mark| mark.find(line).is_some())
+            || (line.len() < TURN_START_BYTES && TURN_START.find(line).is_some());
         if marked { Interest::Read } else { Interest::Skip }
     }
 
@@ -135,6 +174,7 @@ impl LineFormat for Rollout {
             return out.session(&self.session);
         }
         if !std::mem::replace(&mut self.begun, true) {
+            self.first_line(time);
             out.session(&self.session);
         }
         if &*kind == b"turn_context" {
@@ -147,8 +187,13 @@ impl LineFormat for Rollout {
         let inherited = ordinal.exists() && ordinal.count() < self.own_from;
         let line =
             Line { payload, time: time.or(self.session.began), family: self.family, inherited };
-        let text = out.wants_text() && !inherited;
+        // Migration marks all of a subagent's file as inherited, its own work too. There, only keys tell the copies.
+        let text = out.wants_text() && !(inherited && self.has_ancestor);
         match (&*kind, &*payload.get("type").bytes()) {
+            (b"event_msg", b"task_started") => self.enter_turn(payload),
+            // A spawn closes its copy of the parent's turn with one of these.
+            (b"event_msg", b"turn_aborted") if inherited => {}
+            (b"event_msg", b"token_count") if self.is_in_cut_turn() => self.requests.pass(&line),
             (b"token_usage_record", _) => self.requests.record(&line, out),
             (b"event_msg", b"token_count") => self.requests.count(&line, out),
             (b"event_msg", b"thread_settings_applied") => {
@@ -157,9 +202,14 @@ impl LineFormat for Rollout {
             (b"event_msg", b"thread_name_updated") => {
                 out.title(TitleRank::Chosen, &payload.get("thread_name").text())
             }
-            (b"event_msg", event) if text => {
-                self.tools.event(event, &line);
-                self.prose.event(event, &line, out);
+            (b"event_msg", event) => {
+                if event == b"agent_message" || payload.get("item").get("type").is("AgentMessage") {
+                    self.requests.note_response();
+                }
+                if text {
+                    self.tools.event(event, &line);
+                    self.prose.event(event, &line, out);
+                }
             }
             (b"compacted", _) if text => self.prose.summary(&line, out),
             (outer, item) if bare || outer == b"response_item" => {

@@ -22,15 +22,28 @@ pub(super) struct Requests {
     tier: String,
     branch: String,
     turn: Option<Key>,
-    /// The running total of the last `token_count`.
-    total: Option<Vector>,
-    /// The file continues another and nothing has been answered in it yet.
-    may_restate: bool,
-    last_response: Option<Key>,
+    /// The id of the turn, where that is too plain to be unique.
+    plain_turn: String,
+    /// The running totals of the last few `token_count` events.
+    totals: Vec<Vector>,
+    opening: Opening,
+    responses: Vec<Key>,
     /// Requests seen in one form only, and whether that was the record.
     unpaired: Vec<(Key, bool)>,
     /// Recent keys, each with how often it was used.
     used: Vec<(Key, u64)>,
+}
+
+/// What a `token_count` that comes before any answer can be.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(super) enum Opening {
+    /// A request. Every file comes to this once something has been answered in it.
+    #[default]
+    Own,
+    /// The first request of a copy, or the original's last one restated.
+    Fork,
+    /// Only a restatement, since the history is in another file.
+    Reference,
 }
 
 /// Input, cached input, cache writes and output, as logged: the first includes the next two.
@@ -74,16 +87,16 @@ impl Vector {
 }
 
 impl Requests {
-    pub fn new(branch: String, continues_another: bool) -> Self {
-        Self { branch, may_restate: continues_another, ..Self::default() }
+    pub fn new(branch: String, opening: Opening) -> Self {
+        Self { branch, opening, ..Self::default() }
     }
 
     pub fn may_restate(&self) -> bool {
-        self.may_restate
+        self.opening != Opening::Own
     }
 
     pub fn note_response(&mut self) {
-        self.may_restate = false;
+        self.opening = Opening::Own;
     }
 
     /// Answers whether this is another turn than the last.
@@ -91,11 +104,23 @@ impl Requests {
         self.turn.replace(turn) != Some(turn)
     }
 
+    pub fn context(&mut self, context: Json<'_>) {
+        if self.turn.is_none() {
+            self.plain_turn = context.get("turn_id").text().into();
+        }
+        self.take_named(context);
+    }
+
+    /// Settings with no tier mean the default one, whereas a turn's context may just not mention it.
     pub fn settings(&mut self, settings: Json<'_>) {
-        let [model, tier, provider] = settings.pick(["model", "service_tier", "model_provider_id"]);
+        self.tier.clear();
+        self.take_named(settings);
+    }
+
+    fn take_named(&mut self, settings: Json<'_>) {
+        let [model, tier] = settings.pick(["model", "service_tier"]);
         self.model = model.string().unwrap_or_else(|| self.model.clone());
-        // A full set of settings with no tier means the default one. A turn's context may just not mention it.
-        if tier.exists() || provider.exists() {
+        if tier.exists() {
             self.tier = tier.text().into();
         }
     }
@@ -111,17 +136,19 @@ impl Requests {
         ]);
         let (vector, turn) = (Vector::of(usage), turn.bytes());
         let identity = request_key(&response.bytes()).and(vector.digest());
-        self.may_restate = false;
-        if (self.last_response.replace(identity) == Some(identity) && response.exists())
-            || self.pairs(vector, true)
-        {
+        self.note_response();
+        if response.exists() && self.responses.contains(&identity) {
+            return;
+        }
+        remember(&mut self.responses, identity);
+        if self.pairs(vector, true) {
             return;
         }
         let provided = looks_unique(&response.bytes()).then(|| request_key(&response.bytes()));
-        let key = match provided {
-            _ if looks_unique(&turn) => self.numbered(Key::of(&turn).and(vector.digest())),
-            Some(key) => key,
-            None => self.numbered(line.family.and(&turn).and(identity)),
+        let key = match (looks_unique(&turn).then(|| Key::of(&turn)).or(self.turn), provided) {
+            (Some(turn), _) => self.numbered(turn.and(vector.digest())),
+            (None, Some(key)) => key,
+            (None, None) => self.numbered(line.family.and(&turn).and(identity)),
         };
         let (thread, model, tier) = (thread.text(), model.text(), tier.text());
         let mut usage = self.usage(key, vector, line);
@@ -139,19 +166,41 @@ impl Requests {
             return;
         }
         let total = Vector::of(logged_total.or(last));
-        let earlier = self.total.replace(total);
+        let earlier = self.totals.last().copied();
         let vector =
             if last.exists() { Vector::of(last) } else { total.since(earlier.unwrap_or_default()) };
-        let restated = std::mem::take(&mut self.may_restate) && total != vector;
-        if restated
-            || earlier.is_some_and(|earlier| earlier.digest() == total.digest())
-            || self.pairs(vector, false)
-        {
+        let restated = match std::mem::take(&mut self.opening) {
+            Opening::Own => false,
+            Opening::Fork => total != vector,
+            Opening::Reference => true,
+        };
+        let is_same = |seen: &Vector| seen.digest() == total.digest();
+        if earlier.as_ref().is_some_and(is_same) {
             return;
         }
-        let scope = self.turn.unwrap_or_else(|| line.family.and(total.digest()));
+        // Two programs that resumed one thread take turns in its file, and each repeats its own total.
+        if total == vector {
+            self.totals.clear();
+        } else if self.totals.iter().any(is_same) {
+            return;
+        }
+        remember(&mut self.totals, total);
+        if restated || self.pairs(vector, false) {
+            return;
+        }
+        let scope =
+            self.turn.unwrap_or_else(|| line.family.and(&self.plain_turn).and(total.digest()));
         let key = self.numbered(scope.and(vector.digest()));
         out.usage(self.usage(key, vector, line));
+    }
+
+    /// Takes only the running total of a copied `token_count` that has lost its turn, and so its key.
+    pub fn pass(&mut self, line: &Line<'_>) {
+        let total = line.payload.get("info").get("total_token_usage");
+        if total.exists() {
+            remember(&mut self.totals, Vector::of(total));
+            self.note_response();
+        }
     }
 
     /// Whether the other form of this request has been counted.

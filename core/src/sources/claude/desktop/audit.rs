@@ -86,9 +86,20 @@ impl Audit {
         }
         if !self.is_transcribed() {
             let (parent, request, branch) = Default::default();
+            let [uuid, timestamp] = record.pick(["uuid", "timestamp"]);
             let (record, time, origin) = (turn.key, turn.time, Origin::Unsaid);
             self.requests.response(
-                &Response { message, record, parent, request, branch, time, origin },
+                &Response {
+                    message,
+                    record,
+                    uuid,
+                    timestamp,
+                    parent,
+                    request,
+                    branch,
+                    time,
+                    origin,
+                },
                 out,
             );
         }
