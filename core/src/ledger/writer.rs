@@ -161,7 +161,11 @@ impl<'a> Ledger<'a> {
                 saving: held.price.saving + after.saving - before.saving,
                 table: Some(Provenance::mixed().id(self.connection)?),
             },
-            (Some(_), _, None) => held.price,
+            // What was booked stays, though no table gives it for the entry as it now is.
+            (Some(_), Some(_), None) => {
+                Price { table: Some(Provenance::mixed().id(self.connection)?), ..held.price }
+            }
+            (Some(_), None, None) => held.price,
             _ => after,
         })
     }

@@ -231,3 +231,15 @@ fn mistakes_are_refused_and_an_absurd_count_is_reported() {
         (1_000_000_000_000, 2)
     );
 }
+
+#[test]
+fn a_response_that_turns_out_to_have_no_price_keeps_its_amount_and_is_no_damage() {
+    let mut scratch = Scratch::new();
+    let finished = json!({"message": {"model": "unheard-of", "usage": {"output_tokens": 500}}});
+    scratch.claude("s1", &[reply(1, "begun")]);
+    assert_eq!(scratch.dollars(), "0.0045");
+    scratch.claude("s2", &[with(reply(1, "finished"), finished)]);
+    assert_eq!(scratch.dollars(), "0.0045");
+    assert_eq!(scratch.sql("SELECT model, output FROM usage"), ["unheard-of|500"]);
+    assert_eq!(scratch.book.verify().unwrap().differences, []);
+}
