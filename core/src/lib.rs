@@ -73,6 +73,7 @@ mod json;
 mod key;
 pub mod ledger;
 mod operations;
+mod parallel;
 mod paths;
 pub mod pricing;
 mod problem;

@@ -125,7 +125,7 @@ pub(super) fn look_into<'a>(
 ) {
     let mut candidates: Vec<_> =
         candidates.filter(|candidate| candidate.log.holds == Holds::Session).collect();
-    pipeline::for_each_in_parallel(&mut candidates, |candidate| {
+    crate::parallel::for_each(&mut candidates, |candidate| {
         candidate.session = pipeline::session_of(source, &candidate.log, want)
     });
 }

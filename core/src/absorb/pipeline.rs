@@ -1,7 +1,6 @@
 //! Parses logs on every core, and hands their batches to one writer in a fixed order.
 
 use std::io;
-use std::num::NonZero;
 use std::ops::Range;
 use std::sync::mpsc;
 
@@ -17,8 +16,6 @@ use crate::sources::record::Session;
 use crate::sources::sink::{BATCH_BYTES, Batch, Item, Sink, Want};
 use crate::sources::{Log, Source};
 
-/// More workers than this only wait for the writer, and each holds memory.
-const MAX_WORKERS: usize = 8;
 /// Small logs are taken this many bytes at a time, so that threads rarely wake each other.
 const GROUP_BYTES: u64 = 2 << 20;
 /// What opening a log costs, in the bytes that could be read meanwhile.
@@ -77,7 +74,7 @@ pub(super) fn read<'a>(
     if groups.is_empty() {
         return Ok(());
     }
-    let workers = workers().min(groups.len());
+    let workers = crate::parallel::threads().min(groups.len());
     let (announce, announced) = mpsc::sync_channel(4 * workers);
     // Taking a group and announcing its queue are one step, so the queues reach the writer in order.
     let next = Mutex::new((groups.into_iter(), Some(announce)));
@@ -119,23 +116,6 @@ pub(super) fn session_of(source: &dyn Source, log: &Log, want: Want) -> Session 
     let _ = source.read(log, None, &mut sink);
     let (last, _) = sink.finish();
     first.unwrap_or(last.session)
-}
-
-pub(super) fn for_each_in_parallel<T: Send>(items: &mut [T], work: impl Fn(&mut T) + Sync) {
-    const AT_A_TIME: usize = 32;
-    let helpers = if items.len() > AT_A_TIME { workers() - 1 } else { 0 };
-    let shares = Mutex::new(items.chunks_mut(AT_A_TIME));
-    let work_through = || std::iter::from_fn(|| shares.lock().next()).flatten().for_each(&work);
-    std::thread::scope(|scope| {
-        for _ in 0..helpers {
-            scope.spawn(work_through);
-        }
-        work_through();
-    });
-}
-
-fn workers() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_WORKERS)
 }
 
 fn groups(jobs: &[Job<'_>]) -> Vec<Range<usize>> {

@@ -14,7 +14,7 @@ const APPLICATION_ID: i32 = 0x5461_6C79;
 /// Step `n` takes a book from format `n` to `n + 1`. A released step is never edited.
 const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
 /// Room for the indexes of keys, which an import reaches at random.
-const CACHE_KIB: i64 = 40 << 10;
+const CACHE_KIB: i64 = 32 << 10;
 /// A writer looks for its turn this often, which is short enough to slip in between an import's commits.
 const LOCK_POLL: Duration = Duration::from_millis(2);
 /// Ten minutes' worth.

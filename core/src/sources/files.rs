@@ -7,8 +7,8 @@ use std::time::UNIX_EPOCH;
 
 use foldhash::HashSet;
 
-use crate::Problem;
 use crate::key::Key;
+use crate::{Problem, parallel};
 
 /// What can be learnt of a log without reading it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,75 +82,86 @@ impl Walk {
         problems: &mut Vec<Problem>,
         mut found: impl FnMut(&Path, Stamp),
     ) {
-        let mut entered = HashSet::default();
-        let mut folders = Vec::new();
-        let mut visit =
-            |path: PathBuf, metadata: Metadata, folders: &mut Vec<PathBuf>, is_root: bool| {
-                let name = file_name(&path);
-                if !metadata.is_dir() && (self.take)(name) {
-                    found(&path, Stamp::of(&metadata));
-                } else if metadata.is_dir()
-                    && (is_root || (self.enter)(name))
-                    && entered.insert(identity(&path, &metadata))
-                {
-                    folders.push(path);
-                }
-            };
-        let mut report = |path: &Path, outcome: io::Result<()>| match outcome {
-            // A harness may purge at any moment, and a link may point nowhere.
-            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
-                problems.push(Problem::unreadable(path, cause))
+        let mut first = Listing::default();
+        let outcome = fs::metadata(root).map(|metadata| match metadata.is_dir() {
+            true => first.folders.push((root.to_owned(), identity(root, &metadata))),
+            false if (self.take)(file_name(root)) => {
+                first.files.push((root.to_owned(), Stamp::of(&metadata)))
             }
-            _ => {}
-        };
-        report(
-            root,
-            fs::metadata(root).map(|metadata| visit(root.to_owned(), metadata, &mut folders, true)),
-        );
-        while let Some(folder) = folders.pop() {
-            let listed = fs::read_dir(&folder).and_then(|entries| {
-                for entry in entries {
-                    let entry = entry?;
-                    let (path, kind) = (entry.path(), entry.file_type()?);
-                    let wanted = (self.take)(file_name(&path));
-                    let name = path.file_name().unwrap_or_default();
-                    if !kind.is_dir() && name.to_str().is_none() {
-                        // A log's name is often its session's id.
-                        if (self.take)(&name.to_string_lossy()) {
-                            report(
-                                &path,
-                                Err(io::Error::other("the name is not UTF-8: rename it")),
-                            );
-                        }
-                        continue;
-                    }
-                    let metadata = match kind.is_symlink() {
-                        true => fs::metadata(&path),
-                        false if wanted || kind.is_dir() => entry.metadata(),
-                        false => continue,
-                    };
-                    match metadata {
-                        Ok(metadata) => visit(path, metadata, &mut folders, false),
-                        Err(cause) if wanted || kind.is_dir() => report(&path, Err(cause)),
-                        Err(_) => {}
-                    }
-                }
-                Ok(())
+            false => {}
+        });
+        first.report(root, outcome);
+        let (mut entered, mut level) = (HashSet::default(), vec![(PathBuf::new(), first)]);
+        while !level.is_empty() {
+            let mut next = Vec::new();
+            for (_, listing) in level {
+                problems.extend(listing.problems);
+                listing.files.into_iter().for_each(|(path, stamp)| found(&path, stamp));
+                let unseen =
+                    listing.folders.into_iter().filter(|(_, identity)| entered.insert(*identity));
+                next.extend(unseen.map(|(path, _)| (path, Listing::default())));
+            }
+            parallel::for_each(&mut next, |(folder, listing)| {
+                let outcome = fs::read_dir(&*folder).and_then(|mut entries| {
+                    entries.try_for_each(|entry| self.note(&entry?, listing))
+                });
+                listing.report(folder, outcome);
             });
-            report(&folder, listed);
+            level = next;
         }
+    }
+
+    fn note(&self, entry: &fs::DirEntry, listing: &mut Listing) -> io::Result<()> {
+        let (name, kind) = (entry.file_name(), entry.file_type()?);
+        let text = name.to_string_lossy();
+        let (take, enter) = (!kind.is_dir() && (self.take)(&text), (self.enter)(&text));
+        if !take && !(enter && (kind.is_dir() || kind.is_symlink())) {
+            return Ok(());
+        }
+        let path = entry.path();
+        match if kind.is_symlink() { fs::metadata(&path) } else { entry.metadata() } {
+            Ok(metadata) if metadata.is_dir() => {
+                let identity = identity(&path, &metadata);
+                listing.folders.extend(enter.then_some((path, identity)));
+            }
+            // A log's name is often its session's id.
+            Ok(_) if take && name.to_str().is_none() => {
+                listing.report(&path, Err(io::Error::other("the name is not UTF-8: rename it")));
+            }
+            Ok(metadata) => listing.files.extend(take.then(|| (path, Stamp::of(&metadata)))),
+            Err(cause) if take || kind.is_dir() => listing.report(&path, Err(cause)),
+            Err(_) => {}
+        }
+        Ok(())
+    }
+}
+
+/// What one folder holds.
+#[derive(Default)]
+struct Listing {
+    files: Vec<(PathBuf, Stamp)>,
+    /// Each with what tells it from other folders, whatever its name.
+    folders: Vec<(PathBuf, Key)>,
+    problems: Vec<Problem>,
+}
+
+impl Listing {
+    /// What is not there is no problem: a harness may purge at any moment, and a link may point nowhere.
+    fn report(&mut self, path: &Path, outcome: io::Result<()>) {
+        let cause = outcome.err().filter(|cause| cause.kind() != io::ErrorKind::NotFound);
+        self.problems.extend(cause.map(|cause| Problem::unreadable(path, cause)));
     }
 }
 
 #[cfg(unix)]
-fn identity(_: &Path, metadata: &Metadata) -> (u64, u64) {
+fn identity(_: &Path, metadata: &Metadata) -> Key {
     use std::os::unix::fs::MetadataExt;
-    (metadata.dev(), metadata.ino())
+    Key::default().and_number(metadata.dev()).and_number(metadata.ino())
 }
 
 #[cfg(not(unix))]
-fn identity(path: &Path, _: &Metadata) -> Option<PathBuf> {
-    path.canonicalize().ok()
+fn identity(path: &Path, _: &Metadata) -> Key {
+    Key::of(path.canonicalize().as_deref().unwrap_or(path).as_os_str().as_encoded_bytes())
 }
 
 /// The last part of a path, or nothing if that is not UTF-8.

@@ -128,7 +128,7 @@ pub(crate) struct Running {
 /// The unit of reading, with a cursor of its own: a file, or one session of a database.
 #[derive(Debug)]
 pub(crate) struct Log {
-    /// Names the log within its source, and survives a move of the file or the store.
+    /// Names the log within its source. A log whose key changes is read again, which only costs time.
     pub key: Key,
     pub path: Box<Path>,
     /// Which part of the file this is, where one file holds several logs.

@@ -245,6 +245,15 @@ fn collections_are_independent_and_a_stores_default_is_pinned() {
 }
 
 #[test]
+fn a_log_in_two_roots_has_a_cursor_in_each() {
+    let mut scratch = Scratch::new();
+    scratch.claude("s", &[user(1, "one")]);
+    scratch.write(".config/claude/projects/-work-app/s.jsonl", lines(&[user(1, "one")]));
+    assert_eq!(scratch.absorb().added.messages, 1);
+    assert_eq!(scratch.absorb().sessions.unchanged, 2);
+}
+
+#[test]
 fn filters_choose_sessions() {
     let mut scratch = Scratch::new();
     let elsewhere = |record| with(record, json!({"cwd": "/work/app2"}));

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::num::NonZero;
 use std::sync::mpsc;
 
 use parking_lot::Mutex;
@@ -32,7 +31,7 @@ pub(super) fn matches(
     filter: &Filter,
 ) -> Result<Vec<Candidate>> {
     let blocks = bodies_by_block(connection, filter)?;
-    let workers = std::thread::available_parallelism().map_or(1, NonZero::get);
+    let workers = crate::parallel::threads();
     let (send, receive) = mpsc::sync_channel::<(Vec<u8>, Vec<Body>)>(workers * 16);
     let receive = Mutex::new(receive);
     // A worker that fails still empties the queue, so that the reader is never left waiting.

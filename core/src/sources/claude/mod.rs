@@ -65,7 +65,7 @@ impl Source for ClaudeCode {
             .map(|inner| root.join(inner))
             .find(|inner| inner.is_dir());
         let root = inner.as_deref().unwrap_or(root);
-        list(root, root, problems)
+        list(root, problems)
     }
 
     fn logs_near(
@@ -74,10 +74,7 @@ impl Source for ClaudeCode {
         sessions: &foldhash::HashSet<&str>,
         problems: &mut Vec<Problem>,
     ) -> Vec<Log> {
-        running::places(root, sessions)
-            .iter()
-            .flat_map(|place| list(root, place, problems))
-            .collect()
+        running::places(root, sessions).iter().flat_map(|place| list(place, problems)).collect()
     }
 
     fn running(&self, root: &Path, pid: u32) -> Option<Running> {
@@ -95,15 +92,15 @@ impl Source for ClaudeCode {
 }
 
 /// The logs at or under `place`, which is in the store at `root`.
-fn list(root: &Path, place: &Path, problems: &mut Vec<Problem>) -> Vec<Log> {
+fn list(place: &Path, problems: &mut Vec<Problem>) -> Vec<Log> {
     let walk = Walk {
         enter: |name| name != "tool-results" && name != "memory",
         take: |name| name.ends_with(".jsonl") && name != "journal.jsonl",
     };
     let mut logs = Vec::new();
     walk.run(place, problems, |path, stamp| {
-        let name = path.strip_prefix(root).ok().filter(|_| path != root).unwrap_or(path);
-        logs.push(Log::file(Key::of(name.as_os_str().as_encoded_bytes()), path, stamp));
+        // By its whole path, since a backup or a second root can hold another state of the same log.
+        logs.push(Log::file(Key::of(path.as_os_str().as_encoded_bytes()), path, stamp));
     });
     logs
 }
