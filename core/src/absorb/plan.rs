@@ -73,7 +73,9 @@ pub(super) struct Planner {
     pub to_reset: HashSet<String>,
     /// What follows is planned and not in the book.
     tails: HashMap<String, Tail>,
-    planned: HashMap<Key, Held>,
+    /// Messages and calls are kept apart, since a log may give one of each the same id.
+    messages: HashMap<Key, Held>,
+    calls: HashMap<Key, Held>,
     emptied: HashSet<i64>,
     tellings: HashMap<Key, bool>,
     /// What emptied conversations held. They get it back, even if another collection forgot its own copy.
@@ -84,7 +86,8 @@ impl Planner {
     /// Says that every plan so far has been applied, so that the book alone tells what is held.
     pub fn applied(&mut self) {
         self.tails.clear();
-        self.planned.clear();
+        self.messages.clear();
+        self.calls.clear();
         self.emptied.clear();
         self.tellings.clear();
     }
@@ -192,7 +195,7 @@ impl Planner {
         let re = follows.filter(|&follows| Some(follows) != tail.key);
         (tail.seq, tail.key) = (tail.seq + 1, Some(key));
         self.added.messages += 1;
-        self.planned.insert(key, Held::Message { conversation: tail.row, seq: tail.seq });
+        self.messages.insert(key, Held::Message { conversation: tail.row, seq: tail.seq });
         Step::AddMessage { key, seq: tail.seq, re }
     }
 
@@ -203,7 +206,7 @@ impl Planner {
 
     fn note_call(&mut self, key: Key, finish: Option<&Finish>) {
         self.added.payloads += finish.map_or(0, |finish| finish.result.attachments.len() as u64);
-        self.planned.insert(key, Held::Call { finished: finish.is_some() });
+        self.calls.insert(key, Held::Call { finished: finish.is_some() });
     }
 
     /// Where `message` stands in this conversation. A call made after a message that is elsewhere goes at the end.
@@ -216,7 +219,7 @@ impl Planner {
     }
 
     fn message(&self, lookup: &mut Lookup<'_>, key: Key) -> Result<Option<Held>> {
-        self.held(lookup, key, |lookup| {
+        self.held(&self.messages, lookup, key, |lookup| {
             let row = lookup.message.query_row([key], |row| row.try_into()).optional()?;
             Ok(row.map(|(conversation, seq)| {
                 (conversation, Held::Message { conversation: Some(conversation), seq })
@@ -225,7 +228,7 @@ impl Planner {
     }
 
     fn call(&self, lookup: &mut Lookup<'_>, key: Key) -> Result<Option<Held>> {
-        self.held(lookup, key, |lookup| {
+        self.held(&self.calls, lookup, key, |lookup| {
             let row = lookup.call.query_row([key], |row| row.try_into()).optional()?;
             Ok(row.map(|(conversation, finished)| (conversation, Held::Call { finished })))
         })
@@ -233,11 +236,12 @@ impl Planner {
 
     fn held(
         &self,
+        planned: &HashMap<Key, Held>,
         lookup: &mut Lookup<'_>,
         key: Key,
         in_book: impl FnOnce(&mut Lookup<'_>) -> Result<Option<(i64, Held)>>,
     ) -> Result<Option<Held>> {
-        if let Some(&held) = self.planned.get(&key) {
+        if let Some(&held) = planned.get(&key) {
             return Ok(Some(held));
         }
         if let Some((_, held)) =

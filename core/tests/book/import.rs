@@ -254,6 +254,15 @@ fn a_log_in_two_roots_has_a_cursor_in_each() {
 }
 
 #[test]
+fn a_message_and_a_call_may_share_an_id() {
+    let mut scratch = Scratch::new();
+    scratch.claude("s", &[with(user(1, "go"), json!({"uuid": id("toolu_", 2)})), call(2, "make")]);
+    let planned = scratch.book.absorb(&options(|options| options.dry_run = true)).unwrap().added;
+    assert_eq!((planned.messages, planned.tool_calls), (1, 1));
+    assert_eq!(scratch.absorb().added, planned);
+}
+
+#[test]
 fn filters_choose_sessions() {
     let mut scratch = Scratch::new();
     let elsewhere = |record| with(record, json!({"cwd": "/work/app2"}));
