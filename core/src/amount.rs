@@ -29,6 +29,9 @@ const ONE: u64 = 10u64.pow(PLACES);
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Amount(i128);
 
+/// The most that one entry may cost, in any unit. A hundred million such entries still add up.
+pub(crate) const MAX_AMOUNT: Amount = Amount::from_attos(10i128.pow(30));
+
 impl Amount {
     /// Nothing.
     pub const ZERO: Self = Self(0);

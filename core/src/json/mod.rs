@@ -14,6 +14,7 @@ use jiff::fmt::temporal::DateTimeParser;
 pub(crate) use scan::{Flaw, Parser, without_bom};
 use scan::{Kind, Node};
 
+use crate::amount::{Amount, MAX_AMOUNT};
 use crate::dates::LATEST_MS;
 
 /// One value of a parsed document, or the absence of one.
@@ -152,10 +153,10 @@ impl<'a> Json<'a> {
     }
 
     /// A sum above zero, exactly as written. Harnesses write zero where they know no price.
-    pub fn charge(self) -> Option<crate::Amount> {
-        let sum = str::from_utf8(self.raw()).ok()?.parse().ok()?;
-        // No request costs a billion of anything, and sums of such amounts could overflow.
-        (1..10i128.pow(27)).contains(&crate::Amount::attos(sum)).then_some(sum)
+    pub fn charge(self) -> Option<Amount> {
+        let sum: Amount = str::from_utf8(self.raw()).ok()?.parse().ok()?;
+        // One past the limit saturates, so that it is still reported and sums of such cannot overflow.
+        (sum > Amount::ZERO).then(|| sum.min(MAX_AMOUNT + Amount::from_attos(1)))
     }
 
     /// An RFC 3339 time, or a number of milliseconds, as milliseconds since 1970.

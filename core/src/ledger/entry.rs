@@ -2,6 +2,7 @@
 
 use rusqlite::{Connection, OptionalExtension, Row, Statement, params};
 
+use crate::amount::MAX_AMOUNT;
 use crate::dates::LATEST_MS;
 use crate::key::Key;
 use crate::pricing::{MAX_TOKENS, Tokens};
@@ -16,9 +17,6 @@ macro_rules! entry_columns {
     };
 }
 pub(super) use entry_columns;
-
-/// A million million of any unit. A hundred million such entries still add up.
-pub(super) const MAX_AMOUNT: Amount = Amount::from_attos(10i128.pow(30));
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Entry {

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::entry::MAX_AMOUNT;
 use super::labels::DOLLARS;
 use super::{Ledger, cached_totals};
+use crate::amount::MAX_AMOUNT;
 use crate::dates::LATEST_MS;
 use crate::host::{Hosted, bindings};
 use crate::key::Key;

@@ -11,6 +11,7 @@ use super::record::{
     Message, Meter, Origin, Role, Session, Title, TitleRank, Titled, ToolCall, ToolResult, Usage,
     UsageKind,
 };
+use crate::amount::MAX_AMOUNT;
 use crate::json::Json;
 use crate::key::Key;
 use crate::pricing::{MAX_TOKENS, Tokens};
@@ -280,7 +281,14 @@ impl<'a> Sink<'a> {
     }
 
     /// Counts a request. One that used nothing is dropped, and one with no time takes its session's.
-    pub fn usage(&mut self, usage: Usage<'_>) {
+    pub fn usage(&mut self, mut usage: Usage<'_>) {
+        if usage
+            .stated
+            .take_if(|(amount, _)| !(Amount::ZERO..=MAX_AMOUNT).contains(amount))
+            .is_some()
+        {
+            self.damaged(format_args!("an amount is not between 0 and {MAX_AMOUNT}"));
+        }
         let mut tokens = usage.tokens;
         tokens.cache_write_1h = tokens.cache_write_1h.min(tokens.cache_write);
         if (tokens == Tokens::default() && usage.stated.is_none()) || !self.is_plausible(tokens) {

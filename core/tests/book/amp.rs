@@ -75,6 +75,23 @@ fn usage_counts_once_and_credits_stay_apart() {
 }
 
 #[test]
+fn an_absurd_amount_is_reported_and_left_out() {
+    let mut scratch = Scratch::new();
+    let events = [("a", 1_000_000_000_000u64), ("b", 1_000_000_000_001)]
+        .map(|(id, credits)| json!({"id": id, "timestamp": at(1), "credits": credits}));
+    write(
+        &scratch,
+        "T-1",
+        &[prompt(0, "go"), reply(1, "a")],
+        json!({"usageLedger": {"events": events}}),
+    );
+    let report = scratch.cost(&[]);
+    assert_eq!(report.totals.other_units["amp_credits"].to_string(), "1000000000000");
+    assert_eq!(report.refresh.unwrap().problems.len(), 1);
+    assert_eq!(scratch.book.verify().unwrap().differences, []);
+}
+
+#[test]
 fn a_streaming_reply_waits_and_an_edit_or_a_fork_adds_only_what_is_new() {
     let mut scratch = Scratch::new();
     let streaming = with(reply(1, "Hal"), json!({"state": {"type": "streaming"}}));
