@@ -14,8 +14,8 @@ use crate::book::blocks;
 use crate::book::payloads::{Owner, Payloads};
 use crate::history::index::{self, Indexer};
 use crate::key::Key;
+use crate::sources::batch::{Finish, Item};
 use crate::sources::record::{Attachment, Message, ToolCall};
-use crate::sources::sink::{Finish, Item};
 use crate::{Result, Role};
 
 /// The rows that a batch hangs from.

@@ -12,8 +12,9 @@ use super::stores::Destination;
 use crate::Result;
 use crate::book::blocks;
 use crate::history::terms;
+use crate::sources::batch::{Batch, Item};
 use crate::sources::record::Session;
-use crate::sources::sink::{BATCH_BYTES, Batch, Item, Sink, Want};
+use crate::sources::sink::{BATCH_BYTES, Sink, Want};
 use crate::sources::{Log, Source};
 
 /// Small logs are taken this many bytes at a time, so that threads rarely wake each other.

@@ -7,8 +7,8 @@ use super::stores::Destination;
 use super::{Added, forgotten};
 use crate::Result;
 use crate::key::Key;
+use crate::sources::batch::{Batch, Finish, Item};
 use crate::sources::record::{Message, Telling, ToolCall};
-use crate::sources::sink::{Batch, Finish, Item};
 
 /// What to do with a batch's text.
 pub(super) struct Plan {

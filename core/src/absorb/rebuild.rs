@@ -9,7 +9,7 @@ use super::progress::Progress;
 use super::request::Filter;
 use crate::Result;
 use crate::key::Key;
-use crate::sources::sink::{Finish, Item};
+use crate::sources::batch::{Finish, Item};
 
 /// A conversation that a rebuild only appended to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -19,7 +19,7 @@ use crate::book::sessions;
 use crate::key::Key;
 use crate::ledger::Ledger;
 use crate::pricing::PriceTable;
-use crate::sources::sink::Batch;
+use crate::sources::batch::Batch;
 use crate::{Book, Error, ErrorKind, Problem, Result};
 
 /// Each commit writes the indexes of keys again, so commits grow rarer as a run goes on. Other writers wait for one.

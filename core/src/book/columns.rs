@@ -2,7 +2,7 @@
 
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 
-use crate::sources::sink::Claim;
+use crate::sources::batch::Claim;
 use crate::{Amount, Role, UsageKind};
 
 /// Stores each variant of an enum as a fixed value.

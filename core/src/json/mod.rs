@@ -154,7 +154,13 @@ impl<'a> Json<'a> {
 
     /// A sum above zero, exactly as written. Harnesses write zero where they know no price.
     pub fn charge(self) -> Option<Amount> {
-        let sum: Amount = str::from_utf8(self.raw()).ok()?.parse().ok()?;
+        self.charge_in(1)
+    }
+
+    /// Like [`Json::charge`], for a sum that is written in parts of which `parts` make one.
+    pub fn charge_in(self, parts: i128) -> Option<Amount> {
+        let written: Amount = str::from_utf8(self.raw()).ok()?.parse().ok()?;
+        let sum = Amount::from_attos(written.attos() / parts);
         // One past the limit saturates, so that it is still reported and sums of such cannot overflow.
         (sum > Amount::ZERO).then(|| sum.min(MAX_AMOUNT + Amount::from_attos(1)))
     }

@@ -5,8 +5,8 @@ use rusqlite::{Connection, OptionalExtension, Row, Statement, params};
 use crate::amount::MAX_AMOUNT;
 use crate::dates::LATEST_MS;
 use crate::key::Key;
-use crate::pricing::{MAX_TOKENS, Tokens};
-use crate::sources::sink::{Claim, Counts};
+use crate::pricing::Tokens;
+use crate::sources::batch::{Claim, Counts};
 use crate::{Amount, Error, Result};
 
 /// The columns that [`Entry::read`] expects and [`Entry::write`] binds.
@@ -102,22 +102,20 @@ impl Entry {
 
     /// Refuses values that no request can have, in an entry that comes from outside.
     pub(super) fn check(&self) -> Result<()> {
-        let Tokens { input, output, cache_read, cache_write, cache_write_1h, web_searches } =
-            self.counts.tokens;
-        let refusal =
-            if input.max(output).max(cache_read).max(cache_write).max(web_searches) > MAX_TOKENS {
-                "a count is above a trillion"
-            } else if cache_write_1h > cache_write {
-                "cache_write_1h is more than cache_write, which includes it"
-            } else if !(0..=LATEST_MS).contains(&self.time) {
-                "the time is before 1970 or after 9998"
-            } else if !(Amount::ZERO..=MAX_AMOUNT).contains(&self.price.amount.unwrap_or_default())
-                || !(-MAX_AMOUNT..=MAX_AMOUNT).contains(&self.price.saving)
-            {
-                "the amount is negative or above a trillion"
-            } else {
-                return Ok(());
-            };
+        let tokens = self.counts.tokens;
+        let refusal = if !tokens.is_plausible() {
+            "a count is above a trillion"
+        } else if tokens.cache_write_1h > tokens.cache_write {
+            "cache_write_1h is more than cache_write, which includes it"
+        } else if !(0..=LATEST_MS).contains(&self.time) {
+            "the time is before 1970 or after 9998"
+        } else if !(Amount::ZERO..=MAX_AMOUNT).contains(&self.price.amount.unwrap_or_default())
+            || !(-MAX_AMOUNT..=MAX_AMOUNT).contains(&self.price.saving)
+        {
+            "the amount is negative or above a trillion"
+        } else {
+            return Ok(());
+        };
         Err(Error::data(refusal))
     }
 

@@ -7,7 +7,7 @@ use rusqlite::{Connection, params};
 
 use super::entry::Entry;
 use crate::pricing::{ModelPrices, PriceTable, Request};
-use crate::sources::sink::Label;
+use crate::sources::batch::Label;
 use crate::{Result, UsageKind};
 
 /// The machine of every entry that was not merged in.

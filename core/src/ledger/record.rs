@@ -14,7 +14,7 @@ use crate::dates::LATEST_MS;
 use crate::host::{Hosted, bindings};
 use crate::key::Key;
 use crate::pricing::{MAX_TOKENS, Tokens};
-use crate::sources::sink::{Batch, Claim, Counts, Label, Observed};
+use crate::sources::batch::{Batch, Claim, Counts, Label, Observed};
 use crate::sources::{looks_unique, request_key};
 use crate::{Amount, Book, Error, Result, UsageKind};
 
@@ -162,7 +162,7 @@ impl UsageEntry {
         };
         let (tokens, time) = (self.tokens, self.time.unwrap_or(now).as_millisecond());
         let names = [&*self.model, &self.speed, &self.region, &self.branch, unit];
-        if tokens.zip(tokens, |count, _| count.min(MAX_TOKENS)) != tokens {
+        if !tokens.is_plausible() {
             return Err(Error::argument(format!(
                 "a token count is above the limit of {MAX_TOKENS}"
             )));

@@ -14,7 +14,7 @@ use super::tally::Changes;
 use super::trail::{self, Reason};
 use crate::book::sessions;
 use crate::pricing::PriceTable;
-use crate::sources::sink::{Batch, Label, Observed};
+use crate::sources::batch::{Batch, Label, Observed};
 use crate::{Book, Result, UsageKind};
 
 /// Writes to the ledger inside the caller's transaction. Call [`Ledger::flush`] before committing, and drop it after a rollback.

@@ -51,6 +51,25 @@ pub struct Tokens {
     pub web_searches: u64,
 }
 
+impl Tokens {
+    /// Whether no count is above [`MAX_TOKENS`].
+    pub(crate) fn is_plausible(self) -> bool {
+        self.zip(self, |count, _| count.min(MAX_TOKENS)) == self
+    }
+
+    /// Combines each count with the same count of `other`.
+    pub(crate) fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
+        Self {
+            input: combine(self.input, other.input),
+            output: combine(self.output, other.output),
+            cache_read: combine(self.cache_read, other.cache_read),
+            cache_write: combine(self.cache_write, other.cache_write),
+            cache_write_1h: combine(self.cache_write_1h, other.cache_write_1h),
+            web_searches: combine(self.web_searches, other.web_searches),
+        }
+    }
+}
+
 /// Everything but the model that decides a request's price.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -5,7 +5,7 @@ use rust_decimal::Decimal;
 use super::card::{Bands, Card, is_global};
 use super::limits::{RATE_PLACES, SEARCH_PLACES};
 use super::rules::{INPUT, OUTPUT, READ, Speed, WRITE, WRITE_1H};
-use super::{MAX_TOKENS, Request, Tokens};
+use super::{Request, Tokens};
 use crate::Amount;
 
 /// Every price of one model, from [`PriceTable::model`](super::PriceTable::model).
@@ -49,7 +49,7 @@ impl ModelPrices {
     /// What the request costs in USD, exactly.
     ///
     /// `None` means unpriced: the model, tier or region has no known price on that day, there are
-    /// tokens in a bucket that has no rate, or a count is above [`MAX_TOKENS`].
+    /// tokens in a bucket that has no rate, or a count is above [`MAX_TOKENS`](super::MAX_TOKENS).
     pub fn price(&self, request: &Request<'_>) -> Option<Amount> {
         self.rates(request)?.cost(&request.tokens)
     }
@@ -65,8 +65,7 @@ impl ModelPrices {
     }
 
     pub(super) fn rates(&self, request: &Request<'_>) -> Option<&UnitRates> {
-        let Tokens { input, output, cache_read, cache_write, web_searches, .. } = request.tokens;
-        if input.max(output).max(cache_read).max(cache_write).max(web_searches) > MAX_TOKENS {
+        if !request.tokens.is_plausible() {
             return None;
         }
         let period = self.periods.iter().rfind(|period| period.start_ms <= request.time_ms)?;

@@ -116,6 +116,11 @@ impl PriceTable {
         ModelPrices::new(changes.into_iter().map(period).collect())
     }
 
+    /// The id with its aliases followed and its wrappers off.
+    pub(crate) fn bare_id(&self, id: &str) -> String {
+        self.resolve(id).bare_id().to_owned()
+    }
+
     fn checked(self) -> Result<Self> {
         let overrides = Precision::of_file(&self.overrides)?;
         let mut builtin = Precision::default();

@@ -2,6 +2,7 @@
 
 mod amp;
 mod apps;
+pub(crate) mod batch;
 mod blocks;
 mod claude;
 mod cline;

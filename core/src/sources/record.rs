@@ -205,20 +205,6 @@ pub(crate) struct Usage<'a> {
     pub stated: Option<(Amount, &'a str)>,
 }
 
-impl Tokens {
-    /// Combines each count with the same count of `other`.
-    pub(crate) fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
-        Self {
-            input: combine(self.input, other.input),
-            output: combine(self.output, other.output),
-            cache_read: combine(self.cache_read, other.cache_read),
-            cache_write: combine(self.cache_write, other.cache_write),
-            cache_write_1h: combine(self.cache_write_1h, other.cache_write_1h),
-            web_searches: combine(self.web_searches, other.web_searches),
-        }
-    }
-}
-
 /// What a log says of where a request was made.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) enum Origin<'a> {

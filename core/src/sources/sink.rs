@@ -7,9 +7,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::Log;
+use super::batch::{Batch, Claim, Counts, Finish, Item, Label, Observed};
 use super::record::{
     Message, Meter, Origin, Role, Session, Title, TitleRank, Titled, ToolCall, ToolResult, Usage,
-    UsageKind,
 };
 use crate::amount::MAX_AMOUNT;
 use crate::json::Json;
@@ -35,107 +35,6 @@ pub(crate) enum Want {
     Project,
     Usage,
     Everything,
-}
-
-/// Consecutive records of one session.
-#[derive(Debug, Default)]
-pub(crate) struct Batch {
-    pub session: Session,
-    pub items: Vec<Item>,
-    /// Tool inputs and outputs, end to end. Items point into it.
-    pub bodies: Vec<u8>,
-    pub titles: Vec<Title>,
-    pub usage: Vec<Observed>,
-    pub meters: Vec<Meter>,
-    pub problems: Vec<Problem>,
-    /// How far into the log the reading has come, in bytes.
-    pub progress: u64,
-    /// Roughly the bytes of everything but `bodies`.
-    other_bytes: usize,
-}
-
-impl Batch {
-    /// Roughly the memory that the batch takes.
-    pub fn weight(&self) -> usize {
-        size_of::<Self>() + self.bodies.len() + self.other_bytes
-    }
-}
-
-/// A record of the conversation, in the order of the log.
-#[derive(Debug)]
-pub(crate) enum Item {
-    /// Its `follows` is filled in.
-    Message(Message),
-    Call {
-        call: ToolCall,
-        after: Option<Key>,
-        input: Range<usize>,
-        finish: Option<Finish>,
-    },
-    /// The end of a call from an earlier batch or run.
-    Finish(Finish),
-}
-
-#[derive(Debug)]
-pub(crate) struct Finish {
-    pub result: ToolResult,
-    pub output: Range<usize>,
-}
-
-/// What many requests have in common.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Label {
-    pub kind: UsageKind,
-    pub model: String,
-    pub speed: String,
-    pub region: String,
-    pub branch: String,
-    /// The unit of a stated amount. Empty where the price table gives the amount, in dollars.
-    pub unit: String,
-}
-
-/// How good a session's claim to a request is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Claim {
-    Copy = 0,
-    /// A subagent's log has it, and such logs replay their parent's requests without saying so.
-    Subagent = 1,
-    #[default]
-    Own = 2,
-    /// A log names the session that made it.
-    Named = 3,
-}
-
-/// What is counted of a request. Two sightings of one request combine into the larger.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Counts {
-    pub tokens: Tokens,
-    pub split_known: bool,
-    pub lower_bound: bool,
-}
-
-impl Counts {
-    pub fn combined(self, other: Self) -> Self {
-        Self {
-            tokens: self.tokens.zip(other.tokens, u64::max),
-            split_known: self.split_known || other.split_known,
-            lower_bound: self.lower_bound && other.lower_bound,
-        }
-    }
-}
-
-/// A [`Usage`] that owns its text.
-#[derive(Clone, Debug)]
-pub(crate) struct Observed {
-    pub key: Key,
-    pub alias: Option<Key>,
-    pub time: i64,
-    pub label: Arc<Label>,
-    pub counts: Counts,
-    pub stated: Option<Amount>,
-    pub claim: Claim,
-    /// The session to credit, if not the batch's.
-    pub session: Option<String>,
 }
 
 /// Takes the records of one log.
@@ -282,13 +181,7 @@ impl<'a> Sink<'a> {
 
     /// Counts a request. One that used nothing is dropped, and one with no time takes its session's.
     pub fn usage(&mut self, mut usage: Usage<'_>) {
-        if usage
-            .stated
-            .take_if(|(amount, _)| !(Amount::ZERO..=MAX_AMOUNT).contains(amount))
-            .is_some()
-        {
-            self.damaged(format_args!("an amount is not between 0 and {MAX_AMOUNT}"));
-        }
+        usage.stated = usage.stated.filter(|&(amount, _)| self.is_plausible_amount(amount));
         let mut tokens = usage.tokens;
         tokens.cache_write_1h = tokens.cache_write_1h.min(tokens.cache_write);
         if (tokens == Tokens::default() && usage.stated.is_none()) || !self.is_plausible(tokens) {
@@ -367,8 +260,17 @@ impl<'a> Sink<'a> {
         (self.batch, self.last_messages)
     }
 
+    /// Reports an amount that no request can have cost.
+    pub fn is_plausible_amount(&mut self, amount: Amount) -> bool {
+        let plausible = (Amount::ZERO..=MAX_AMOUNT).contains(&amount);
+        if !plausible {
+            self.damaged(format_args!("an amount is not between 0 and {MAX_AMOUNT}"));
+        }
+        plausible
+    }
+
     fn is_plausible(&mut self, tokens: Tokens) -> bool {
-        let plausible = tokens.zip(tokens, |count, _| count.min(MAX_TOKENS)) == tokens;
+        let plausible = tokens.is_plausible();
         if !plausible {
             self.damaged(format_args!("a token count is above the limit of {MAX_TOKENS}"));
         }

@@ -306,3 +306,16 @@ fn a_long_log_goes_on_from_where_it_stopped_with_the_rows_of_today() {
     scratch.absorb();
     assert_eq!(scratch.sql("SELECT kind, input FROM usage"), ["request|100"]);
 }
+
+#[test]
+fn absurd_totals_are_reported_and_leave_the_others_as_they_are() {
+    let mut scratch = Scratch::new();
+    let totals = [2.0, 1.5e20, 2.0, 1.5e20, 3.0].into_iter().zip(2..).map(|(total, second)| {
+        event(second, "session.usage_checkpoint", json!({"totalPremiumRequests": total}))
+    });
+    let log: Vec<_> = [start(0, "s"), user(1, "go")].into_iter().chain(totals).collect();
+    events(&scratch, "s", &log);
+    let report = scratch.cost(&[]);
+    assert_eq!(report.totals.other_units["premium_requests"].to_string(), "3");
+    assert_eq!(report.refresh.unwrap().problems.len(), 2);
+}

@@ -200,7 +200,7 @@ proptest! {
         time_ms: i64,
     ) {
         let request = Request { time_ms, ..on(TODAY, &counts) };
-        let fits = [0, 1, 2, 3, 5].iter().all(|&at| counts[at] <= MAX_TOKENS);
+        let fits = counts.iter().all(|&count| count <= MAX_TOKENS);
         let prices = PriceTable::builtin().model(&id);
         prop_assert_eq!(prices.price(&request).is_some(), fits);
         prop_assert_eq!(prices.cache_savings(&request).is_some(), fits);

@@ -16,9 +16,9 @@ use super::versions;
 use super::writer::Ledger;
 use crate::book::sessions;
 use crate::key::Key;
-use crate::pricing::{MAX_TOKENS, Tokens};
+use crate::pricing::Tokens;
+use crate::sources::batch::{Claim, Counts, Label};
 use crate::sources::record::{Meter, Session};
-use crate::sources::sink::{Claim, Counts, Label};
 use crate::{Error, Result, UsageKind};
 use excess::{Reading, Record, Spend};
 
@@ -77,8 +77,7 @@ impl Meter {
             Error::data(format!("a meter reading is damaged: {cause}"))
         };
         let meter: Self = serde_json::from_str(reading).map_err(|cause| damaged(&cause))?;
-        let capped = |tokens: Tokens| tokens.zip(tokens, |count, _| count.min(MAX_TOKENS));
-        let is_plausible = meter.models.iter().all(|(_, tokens)| capped(*tokens) == *tokens);
+        let is_plausible = meter.models.iter().all(|(_, tokens)| tokens.is_plausible());
         if is_plausible { Ok(meter) } else { Err(damaged(&"a count is above a trillion")) }
     }
 }
@@ -263,7 +262,7 @@ impl ModelNames {
         if let Some(&number) = self.by_spelling.get(spelling) {
             return number;
         }
-        let bare = ledger.prices.explain(spelling, jiff::civil::Date::default(), "", "").model;
+        let bare = ledger.prices.bare_id(spelling);
         let number = self.bare.iter().position(|known| *known == bare).unwrap_or(self.bare.len());
         self.bare.extend((number == self.bare.len()).then_some(bare));
         self.by_spelling.insert(spelling.to_owned(), number);

@@ -18,7 +18,7 @@ use super::writer::Ledger;
 use crate::book::sessions;
 use crate::key::Key;
 use crate::pricing::{ModelPrices, PriceTable, Tokens, recover_split};
-use crate::sources::sink::{Claim, Counts, Label};
+use crate::sources::batch::{Claim, Counts, Label};
 use crate::sources::{looks_unique, request_key};
 use crate::{Amount, Book, Error, Problem, Result, UsageKind, dates};
 

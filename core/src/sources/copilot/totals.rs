@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::events::Event;
 use super::requests::tokens_of;
 use crate::Amount;
-use crate::json::Json;
 use crate::key::Key;
 use crate::pricing::Tokens;
 use crate::sources::record::{Meter, Usage, UsageKind};
@@ -101,8 +100,11 @@ impl Totals {
     /// Each run has one entry for each unit, which rises with its checkpoints.
     pub fn charge(&mut self, event: &Event<'_>, out: &mut Sink<'_>) {
         for (at, (field, unit, scale)) in CHARGES.into_iter().enumerate() {
-            let Some(total) = amount(event.data.get(field)) else { continue };
-            let total = Amount::from_attos(total.attos() / scale);
+            // A total that is zero says nothing of how the version counts.
+            let Some(total) = event.data.get(field).charge_in(scale) else { continue };
+            if !out.is_plausible_amount(total) {
+                continue;
+            }
             let before = std::mem::replace(&mut self.charged[at], total);
             let opens_run = self.run.charges[at].is_none();
             self.restarts |= opens_run && total < before;
@@ -139,9 +141,4 @@ impl Totals {
             _ => self.restarts,
         }
     }
-}
-
-/// A total that is zero says nothing of how the version counts.
-fn amount(number: Json<'_>) -> Option<Amount> {
-    str::from_utf8(number.raw()).ok()?.parse().ok().filter(|amount| *amount > Amount::ZERO)
 }

@@ -1,0 +1,110 @@
+//! Records as they leave a source: owned, in order, and of one session.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::record::{Message, Meter, Session, Title, ToolCall, ToolResult, UsageKind};
+use crate::key::Key;
+use crate::pricing::Tokens;
+use crate::{Amount, Problem};
+
+/// Consecutive records of one session.
+#[derive(Debug, Default)]
+pub(crate) struct Batch {
+    pub session: Session,
+    pub items: Vec<Item>,
+    /// Tool inputs and outputs, end to end. Items point into it.
+    pub bodies: Vec<u8>,
+    pub titles: Vec<Title>,
+    pub usage: Vec<Observed>,
+    pub meters: Vec<Meter>,
+    pub problems: Vec<Problem>,
+    /// How far into the log the reading has come, in bytes.
+    pub progress: u64,
+    /// Roughly the bytes of everything but `bodies`.
+    pub(super) other_bytes: usize,
+}
+
+impl Batch {
+    /// Roughly the memory that the batch takes.
+    pub fn weight(&self) -> usize {
+        size_of::<Self>() + self.bodies.len() + self.other_bytes
+    }
+}
+
+/// A record of the conversation, in the order of the log.
+#[derive(Debug)]
+pub(crate) enum Item {
+    /// Its `follows` is filled in.
+    Message(Message),
+    Call {
+        call: ToolCall,
+        after: Option<Key>,
+        input: Range<usize>,
+        finish: Option<Finish>,
+    },
+    /// The end of a call from an earlier batch or run.
+    Finish(Finish),
+}
+
+#[derive(Debug)]
+pub(crate) struct Finish {
+    pub result: ToolResult,
+    pub output: Range<usize>,
+}
+
+/// What many requests have in common.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Label {
+    pub kind: UsageKind,
+    pub model: String,
+    pub speed: String,
+    pub region: String,
+    pub branch: String,
+    /// The unit of a stated amount. Empty where the price table gives the amount, in dollars.
+    pub unit: String,
+}
+
+/// How good a session's claim to a request is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Claim {
+    Copy = 0,
+    /// A subagent's log has it, and such logs replay their parent's requests without saying so.
+    Subagent = 1,
+    #[default]
+    Own = 2,
+    /// A log names the session that made it.
+    Named = 3,
+}
+
+/// What is counted of a request. Two sightings of one request combine into the larger.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Counts {
+    pub tokens: Tokens,
+    pub split_known: bool,
+    pub lower_bound: bool,
+}
+
+impl Counts {
+    pub fn combined(self, other: Self) -> Self {
+        Self {
+            tokens: self.tokens.zip(other.tokens, u64::max),
+            split_known: self.split_known || other.split_known,
+            lower_bound: self.lower_bound && other.lower_bound,
+        }
+    }
+}
+
+/// A [`Usage`](super::record::Usage) that owns its text.
+#[derive(Clone, Debug)]
+pub(crate) struct Observed {
+    pub key: Key,
+    pub alias: Option<Key>,
+    pub time: i64,
+    pub label: Arc<Label>,
+    pub counts: Counts,
+    pub stated: Option<Amount>,
+    pub claim: Claim,
+    /// The session to credit, if not the batch's.
+    pub session: Option<String>,
+}
