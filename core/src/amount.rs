@@ -79,8 +79,10 @@ impl Amount {
         };
         if fraction > 0 {
             let mut places = PLACES;
-            while fraction % 10 == 0 {
-                (fraction, places) = (fraction / 10, places - 1);
+            for zeros in [8, 8, 4, 2, 1] {
+                if fraction % 10u64.pow(zeros) == 0 {
+                    (fraction, places) = (fraction / 10u64.pow(zeros), places - zeros);
+                }
             }
             for _ in 0..places {
                 put(b'0' + (fraction % 10) as u8);

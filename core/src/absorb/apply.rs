@@ -12,7 +12,7 @@ use super::stores::Destination;
 use super::titles;
 use crate::book::blocks;
 use crate::book::payloads::{Owner, Payloads};
-use crate::history::index::{self, Indexer};
+use crate::history::index::Indexer;
 use crate::key::Key;
 use crate::sources::batch::{Finish, Item};
 use crate::sources::record::{Attachment, Message, ToolCall};
@@ -255,8 +255,7 @@ impl<'c> Applier<'c> {
 
     /// Payload files stay, since the same content comes back under the same names.
     fn empty(&mut self, conversation: i64) -> Result<()> {
-        self.indexer.flush(self.connection)?;
-        index::remove_contents(self.connection, conversation)?;
+        self.indexer.remove(self.connection, conversation)?;
         for sql in [
             "DELETE FROM message WHERE conversation = ? RETURNING key",
             "DELETE FROM call WHERE conversation = ? RETURNING key",

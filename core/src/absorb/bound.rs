@@ -3,13 +3,12 @@
 use foldhash::{HashMap, HashSet};
 use rusqlite::{OptionalExtension, params};
 
+use super::booking::Booking;
 use super::classify::{self, Status};
 use super::cursors::{self, Cursor, Scope};
 use super::pipeline::{self, Job};
 use super::progress::{Observer, Progress};
-use crate::book::sessions;
 use crate::key::Key;
-use crate::ledger::Ledger;
 use crate::sources::sink::Want;
 use crate::sources::{Holds, Log, Source};
 use crate::{Book, Problem, Result};
@@ -110,7 +109,7 @@ impl Finder {
             });
             self.0.entry(key).or_insert(known).1.clone()
         });
-        let status = classify::status(source, &log, cursor.as_ref(), false);
+        let status = classify::status(source, &log, cursor.as_ref());
         Ok((log, status, lineage))
     }
 }
@@ -128,34 +127,14 @@ pub(crate) fn read(
         let resume = cursors::resume(connection, Scope::USAGE, source, log, status)?;
         jobs.push(Job { source, log, want: Want::Usage, resume, destination: None });
     }
-    let mut ledger = Ledger::new(book, &prices);
-    let (mut added, mut rows) = (Vec::with_capacity(logs.len()), 0);
+    let (mut booking, mut added) = (Booking::new(book, &prices), Vec::with_capacity(logs.len()));
     pipeline::read(&jobs, &mut Progress::new(observer), |job, mut delivery| {
-        let (batch, source) = (&mut delivery.batch, job.source.name());
-        problems.append(&mut batch.problems);
-        let session = (!batch.session.id.is_empty() || !batch.usage.is_empty())
-            .then(|| sessions::save(connection, source, &batch.session))
-            .transpose()?;
-        if let Some(session) = session {
-            rows += ledger.observe(source, session, batch)?;
-        }
+        delivery.report(job.log, problems);
+        let session = booking.take(job, &delivery.batch)?;
         let Some(end) = delivery.end else { return Ok(()) };
-        added.push(std::mem::take(&mut rows));
-        match end {
-            Ok(resume) => cursors::save(
-                connection,
-                Scope::USAGE,
-                job.source,
-                job.log,
-                session,
-                resume.as_deref(),
-            )?,
-            // A harness may purge a log at any moment.
-            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {}
-            Err(cause) => problems.push(Problem::unreadable(&job.log.path, cause)),
-        }
-        Ok(())
+        added.push(std::mem::take(&mut booking.added));
+        end.map_or(Ok(()), |resume| booking.end(job, Scope::USAGE, session, resume.as_deref()))
     })?;
-    ledger.flush()?;
+    booking.flush()?;
     Ok(added)
 }

@@ -63,18 +63,38 @@ impl std::fmt::Display for SessionCounts {
 pub(super) struct Candidate {
     pub log: Log,
     pub status: Status,
-    /// From the book if the log is unchanged, else from its first 64 KB. Empty where neither says.
-    pub session: Session,
+    /// From the book if the log is unchanged, else from its first 64 KB. Empty where neither says, or nobody asked.
+    pub session: Head,
 }
 
-pub(super) fn status(
-    source: &dyn Source,
-    log: &Log,
-    cursor: Option<&Cursor>,
-    managed: bool,
-) -> Status {
+/// What it takes to select a session and put it in order. A store can have very many, so it is kept small.
+#[derive(Default)]
+pub(super) struct Head {
+    pub id: Box<str>,
+    pub parent: Option<Box<str>>,
+    pub forked_from: Option<Box<str>>,
+    pub project: Option<Box<str>>,
+    pub began: Option<i64>,
+}
+
+impl From<Session> for Head {
+    fn from(Session { id, parent, forked_from, project, began, .. }: Session) -> Self {
+        let [parent, forked_from, project] =
+            [parent, forked_from, project].map(|text| text.map(Box::from));
+        Self { id: id.into(), parent, forked_from, project, began }
+    }
+}
+
+/// Where to learn the session of a log that has not changed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Unchanged {
+    Nowhere,
+    FromBook,
+    FromLog,
+}
+
+pub(super) fn status(source: &dyn Source, log: &Log, cursor: Option<&Cursor>) -> Status {
     match cursor {
-        _ if managed => Status::Managed,
         None => Status::New,
         Some(cursor) if cursor.version != log.stamp.version => Status::Changed,
         Some(cursor) if cursor.parser < source.parser_version() => Status::ToReread,
@@ -82,37 +102,42 @@ pub(super) fn status(
     }
 }
 
-/// Lists and classifies a store. With `every_head`, unchanged logs are looked into as well.
+/// Lists and classifies a store.
 pub(super) fn store(
     connection: &Connection,
     destination: &Destination,
-    every_head: bool,
+    mut unchanged: Unchanged,
     problems: &mut Vec<Problem>,
 ) -> Result<Vec<Candidate>> {
     let source = destination.source;
-    let cursors = destination
-        .scope(connection)?
-        .map(|scope| cursors::load(connection, scope))
-        .transpose()?
-        .unwrap_or_default();
-    let cursor = |log: &Log| cursors.get(&cursors::key(source, log));
-    let mut candidates = Vec::new();
-    for log in source.logs(&destination.root, problems) {
-        let status = status(source, &log, cursor(&log), false);
-        let held = cursor(&log)
+    let live = live_sessions(connection, source.name())?;
+    if unchanged == Unchanged::Nowhere && !live.is_empty() {
+        unchanged = Unchanged::FromBook;
+    }
+    let scope = destination.scope(connection)?;
+    let cursors =
+        scope.map(|scope| cursors::load(connection, scope)).transpose()?.unwrap_or_default();
+    let logs = source.logs(&destination.root, problems);
+    let mut candidates = Vec::with_capacity(logs.len());
+    for log in logs {
+        let cursor = cursors.get(&cursors::key(source, &log));
+        let status = status(source, &log, cursor);
+        let held = cursor
             .and_then(|cursor| cursor.session)
-            .filter(|_| status == Status::Unchanged && !every_head);
+            .filter(|_| status == Status::Unchanged && unchanged == Unchanged::FromBook);
         let session = held.map(|id| held_session(connection, id)).transpose()?.unwrap_or_default();
         candidates.push(Candidate { log, status, session });
     }
-    let unknown = |candidate: &Candidate| every_head || candidate.status != Status::Unchanged;
-    look_into(source, candidates.iter_mut().filter(|candidate| unknown(candidate)), Want::Head);
+    let unknown = candidates.iter_mut().filter(|candidate| {
+        candidate.status != Status::Unchanged || unchanged == Unchanged::FromLog
+    });
+    look_into(source, unknown, Want::Head);
 
-    let managed = managed_sessions(connection, source.name(), &candidates)?;
-    for candidate in
-        candidates.iter_mut().filter(|candidate| managed.contains(&candidate.session.id))
-    {
-        candidate.status = status(source, &candidate.log, cursor(&candidate.log), true);
+    let managed = with_subagents(live, &candidates);
+    for candidate in &mut candidates {
+        if managed.contains(&candidate.session.id) {
+            candidate.status = Status::Managed;
+        }
     }
     Ok(candidates)
 }
@@ -126,38 +151,33 @@ pub(super) fn look_into<'a>(
     let mut candidates: Vec<_> =
         candidates.filter(|candidate| candidate.log.holds == Holds::Session).collect();
     crate::parallel::for_each(&mut candidates, |candidate| {
-        candidate.session = pipeline::session_of(source, &candidate.log, want)
+        candidate.session = pipeline::session_of(source, &candidate.log, want).into()
     });
 }
 
-fn held_session(connection: &Connection, id: i64) -> Result<Session> {
+fn held_session(connection: &Connection, id: i64) -> Result<Head> {
     let mut query = connection
         .prepare_cached("SELECT s.name, p.name, s.project FROM session s LEFT JOIN session p ON p.id = s.parent WHERE s.id = ?")?;
     let (id, parent, project) = query.query_row([id], |row| row.try_into())?;
-    Ok(Session { id, parent, project, ..Session::default() })
+    Ok(Head { id, parent, project, ..Head::default() })
 }
 
-/// The sessions of live conversations of this agent type, with their subagents.
+/// The sessions of live conversations of this agent type.
 ///
 /// An external participant's are not among them: it narrates little, so its log is the only copy of what was said.
-fn managed_sessions(
-    connection: &Connection,
-    source: &str,
-    candidates: &[Candidate],
-) -> Result<HashSet<String>> {
+fn live_sessions(connection: &Connection, source: &str) -> Result<HashSet<Box<str>>> {
     let mut query = connection.prepare_cached(
         "SELECT s.name FROM binding b JOIN conversation c ON c.id = b.conversation JOIN session s ON s.id = b.session
          WHERE c.kind = 'live' AND c.source = ?1 AND s.source = ?1",
     )?;
-    let bound = query.query_map([source], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?;
-    Ok(with_subagents(bound, candidates))
+    Ok(query.query_map([source], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
 }
 
 /// Adds the sessions that any of `sessions` started, however deep.
 pub(super) fn with_subagents(
-    mut sessions: HashSet<String>,
+    mut sessions: HashSet<Box<str>>,
     candidates: &[Candidate],
-) -> HashSet<String> {
+) -> HashSet<Box<str>> {
     let mut known = 0;
     while sessions.len() > known {
         known = sessions.len();

@@ -10,7 +10,7 @@ use crate::key::Key;
 use crate::sources::{Log, Source};
 
 /// The ledger, or a collection by its id.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Scope(pub i64);
 
 impl Scope {
@@ -29,7 +29,7 @@ pub(super) struct Cursor {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Resume {
     /// The source's own place and memory.
-    pub place: Box<serde_json::value::RawValue>,
+    pub place: String,
     pub last_messages: Vec<(Key, Key)>,
 }
 
@@ -39,7 +39,7 @@ pub(super) fn key(source: &dyn Source, log: &Log) -> Key {
 
 pub(super) fn load(connection: &Connection, scope: Scope) -> Result<HashMap<Key, Cursor>> {
     let mut query = connection
-        .prepare_cached("SELECT log, version, parser, session FROM cursor WHERE +scope = ?")?;
+        .prepare_cached("SELECT log, version, parser, session FROM cursor WHERE scope = ?")?;
     let rows = query.query_map([scope.0], |row| {
         Ok((
             row.get(0)?,
@@ -61,24 +61,49 @@ pub(super) fn resume(
         return Ok(None);
     }
     let mut query = connection
-        .prepare_cached("SELECT resume FROM cursor WHERE scope = ? AND log = ? AND parser = ?")?;
+        .prepare_cached("SELECT place FROM resume WHERE scope = ? AND log = ? AND parser = ?")?;
     Ok(query
         .query_row(params![scope.0, key(source, log), source.parser_version()], |row| row.get(0))
         .optional()?
         .flatten())
 }
 
-pub(super) fn save(
-    connection: &Connection,
-    scope: Scope,
-    source: &dyn Source,
-    log: &Log,
-    session: Option<i64>,
-    resume: Option<&str>,
-) -> Result<()> {
-    connection
-        .prepare_cached("INSERT OR REPLACE INTO cursor (scope, log, version, parser, session, resume)
-             VALUES (?1, ?2, ?3, ?4, ?5, iif(?5 IN (SELECT session FROM forgotten_session), NULL, ?6))")?
-        .execute(params![scope.0, key(source, log), log.stamp.version, source.parser_version(), session, resume])?;
-    Ok(())
+/// Cursors that wait for a commit, since they go in faster in the order of their keys.
+#[derive(Default)]
+pub(super) struct Cursors(Vec<((Scope, u128), Cursor)>);
+
+impl Cursors {
+    /// An older place to resume stays where there is no new one. It is checked against the log before it is used.
+    pub fn save(
+        &mut self,
+        connection: &Connection,
+        scope: Scope,
+        source: &dyn Source,
+        log: &Log,
+        session: Option<i64>,
+        resume: Option<&str>,
+    ) -> Result<()> {
+        let (key, parser) = (key(source, log), source.parser_version());
+        self.0.push(((scope, key.into()), Cursor { version: log.stamp.version, parser, session }));
+        if let Some(place) = resume {
+            connection
+                .prepare_cached(
+                    "REPLACE INTO resume (scope, log, parser, place)
+                     VALUES (?, ?, ?, iif(? IN (SELECT session FROM forgotten_session), NULL, ?))",
+                )?
+                .execute(params![scope.0, key, parser, session, place])?;
+        }
+        Ok(())
+    }
+
+    pub fn flush(&mut self, connection: &Connection) -> Result<()> {
+        let mut save = connection.prepare_cached(
+            "REPLACE INTO cursor (scope, log, version, parser, session) VALUES (?, ?, ?, ?, ?)",
+        )?;
+        self.0.sort_by_key(|(name, _)| *name);
+        for ((scope, log), Cursor { version, parser, session }) in self.0.drain(..) {
+            save.execute(params![scope.0, Key::from(log), version, parser, session])?;
+        }
+        Ok(())
+    }
 }

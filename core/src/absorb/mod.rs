@@ -1,14 +1,17 @@
 //! Importing: survey, classify, plan, apply. Only the last writes.
 
 mod apply;
+mod booking;
 pub(crate) mod bound;
 mod classify;
 mod cursors;
 mod forgotten;
+mod novelty;
 mod order;
 mod pipeline;
 mod plan;
 mod progress;
+mod queue;
 mod rebuild;
 mod request;
 mod run;
@@ -214,7 +217,6 @@ impl Book {
                                 source,
                                 &log,
                                 cursors.get(&cursors::key(source, &log)),
-                                false,
                             );
                             (status != Status::Unchanged).then_some((source, log, status))
                         });

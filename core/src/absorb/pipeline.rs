@@ -1,28 +1,31 @@
 //! Parses logs on every core, and hands their batches to one writer in a fixed order.
 
 use std::io;
+use std::mem::take;
 use std::ops::Range;
-use std::sync::mpsc;
-
-use parking_lot::Mutex;
 
 use super::cursors::Resume;
 use super::progress::Progress;
+use super::queue::{Tasks, Yield};
 use super::stores::Destination;
-use crate::Result;
 use crate::book::blocks;
 use crate::history::terms;
 use crate::sources::batch::{Batch, Item};
 use crate::sources::record::Session;
 use crate::sources::sink::{BATCH_BYTES, Sink, Want};
 use crate::sources::{Log, Source};
+use crate::{Problem, Result};
 
 /// Small logs are taken this many bytes at a time, so that threads rarely wake each other.
 const GROUP_BYTES: u64 = 2 << 20;
 /// What opening a log costs, in the bytes that could be read meanwhile.
 const OPENING_BYTES: u64 = 8 << 10;
-/// How many full batches of one group may wait for the writer.
-const QUEUED: usize = 6;
+/// The writer leaves a log of this size to the workers, even when it has nothing else to do.
+const LONG_LOG: u64 = 112 << 20;
+/// Enough for the workers to go on while the writer commits, or fills the search index.
+const QUEUED_BYTES: usize = 6 << 20;
+/// What a batch's names and half-empty lists take, which is most of a short log's.
+const SMALL_PARTS_BYTES: usize = 2 << 10;
 
 /// A log to read, and how.
 pub(super) struct Job<'a> {
@@ -44,6 +47,8 @@ pub(super) struct Delivery {
     pub terms: Vec<Option<String>>,
     /// On a log's last batch: where to resume, or why it could not be read to its end.
     pub end: Option<io::Result<Option<String>>>,
+    /// How much of this log and those after it is still to come.
+    pub bytes_left: u64,
 }
 
 impl Delivery {
@@ -51,61 +56,62 @@ impl Delivery {
         let block = if batch.items.is_empty() {
             Vec::new()
         } else {
-            blocks::pack(&std::mem::take(&mut batch.bodies))
+            blocks::pack(&take(&mut batch.bodies))
         };
         let terms = batch.items.iter().map(|item| match item {
             Item::Message(message) => terms::fold(&message.body),
             Item::Call { call, .. } => terms::fold(&call.subject),
             Item::Finish(_) => None,
         });
-        Self { job, terms: terms.collect(), batch, block, end }
+        Self { job, terms: terms.collect(), batch, block, end, bytes_left: 0 }
+    }
+
+    /// Roughly the memory that it takes.
+    fn weight(&self) -> usize {
+        let terms: usize = self.terms.iter().flatten().map(String::len).sum();
+        self.batch.weight() + self.block.len() + terms + SMALL_PARTS_BYTES
+    }
+
+    /// Moves what was wrong with this part of `log` to `problems`.
+    pub fn report(&mut self, log: &Log, problems: &mut Vec<Problem>) {
+        problems.append(&mut self.batch.problems);
+        // A harness may purge a log at any moment.
+        if let Some(Err(cause)) = &self.end
+            && cause.kind() != io::ErrorKind::NotFound
+        {
+            problems.push(Problem::unreadable(&log.path, cause));
+        }
     }
 }
 
-/// Reads `jobs` and calls `take` with each batch, in order, on this thread.
+/// Reads `jobs` and calls `each` with each batch, in order, on this thread.
 pub(super) fn read<'a>(
     jobs: &'a [Job<'a>],
     progress: &mut Progress<'_, '_>,
-    mut take: impl FnMut(&'a Job<'a>, Delivery) -> Result<()>,
+    mut each: impl FnMut(&'a Job<'a>, Delivery) -> Result<()>,
 ) -> Result<()> {
-    let total = jobs.iter().map(|job| job.log.stamp.size).sum();
+    let total: u64 = jobs.iter().map(|job| job.log.stamp.size).sum();
     let mut done = 0;
     progress.advance(done, total)?;
     let groups = groups(jobs);
-    if groups.is_empty() {
-        return Ok(());
-    }
-    let workers = crate::parallel::threads().min(groups.len());
-    let (announce, announced) = mpsc::sync_channel(4 * workers);
-    // Taking a group and announcing its queue are one step, so the queues reach the writer in order.
-    let next = Mutex::new((groups.into_iter(), Some(announce)));
-    let work = || {
-        loop {
-            let (send, queue) = mpsc::sync_channel(QUEUED);
-            let mut next = next.lock();
-            let (groups, announce) = &mut *next;
-            let Some(group) = groups
-                .next()
-                .filter(|_| announce.as_ref().is_some_and(|announce| announce.send(queue).is_ok()))
-            else {
-                return *announce = None;
-            };
-            drop(next);
-            read_group(jobs, group, &send);
-        }
+    let tasks = Tasks {
+        count: groups.len(),
+        run: &|group, send| read_group(jobs, groups[group].clone(), send),
+        is_short: &|group| jobs[groups[group].end - 1].log.stamp.size < LONG_LOG,
+        budget: QUEUED_BYTES,
     };
-    std::thread::scope(|scope| {
-        for _ in 0..workers {
-            scope.spawn(work);
-        }
-        for delivery in announced.into_iter().flatten().flatten() {
+    tasks.for_each(crate::parallel::threads(), |deliveries: Vec<Delivery>| {
+        deliveries.into_iter().try_for_each(|mut delivery| {
             let job = &jobs[delivery.job];
-            let reached = done + delivery.batch.progress.min(job.log.stamp.size);
-            done += if delivery.end.is_some() { job.log.stamp.size } else { 0 };
-            take(job, delivery)?;
-            progress.advance(reached.max(done), total)?;
-        }
-        Ok(())
+            let size = job.log.stamp.size;
+            let part =
+                if delivery.end.is_some() { size } else { delivery.batch.progress.min(size) };
+            let reached = done + part;
+            done += if delivery.end.is_some() { size } else { 0 };
+            delivery.bytes_left = total - reached;
+            each(job, delivery)?;
+            progress.advance(reached, total)
+        })
     })
 }
 
@@ -131,40 +137,40 @@ fn groups(jobs: &[Job<'_>]) -> Vec<Range<usize>> {
     groups
 }
 
-fn read_group(jobs: &[Job<'_>], group: Range<usize>, queue: &mpsc::SyncSender<Vec<Delivery>>) {
+fn read_group(jobs: &[Job<'_>], group: Range<usize>, pass_on: &mut Yield<'_, Vec<Delivery>>) {
     let (mut ready, mut weight) = (Vec::new(), 0);
-    for index in group {
-        let job = &jobs[index];
+    let mut send = |delivery: Delivery| {
+        let ends_group = delivery.end.is_some() && delivery.job + 1 == group.end;
+        weight += delivery.weight();
+        ready.push(delivery);
+        (weight < BATCH_BYTES && !ends_group) || pass_on(take(&mut ready), take(&mut weight))
+    };
+    for index in group.clone() {
         let mut listening = true;
-        let mut deliver = |batch: Batch| {
-            weight += batch.weight();
-            ready.push(Delivery::new(index, batch, None));
-            if weight >= BATCH_BYTES {
-                weight = 0;
-                listening &= queue.send(std::mem::take(&mut ready)).is_ok();
-            }
+        let (batch, end) = read_log(&jobs[index], &mut |batch| {
+            listening &= send(Delivery::new(index, batch, None));
             listening
-        };
-        let mut sink = Sink::new(job.want, job.log, &mut deliver);
-        let resume = job.resume.as_ref().and_then(|text| serde_json::from_str::<Resume>(text).ok());
-        sink.last_messages
-            .extend(resume.iter().flat_map(|resume| resume.last_messages.iter().copied()));
-        let place =
-            job.source.read(job.log, resume.as_ref().map(|resume| resume.place.get()), &mut sink);
-        let (batch, last_messages) = sink.finish();
-        if !listening {
+        });
+        // The writer has gone only if it failed or was cancelled.
+        if !listening || !send(Delivery::new(index, batch, Some(end))) {
             return;
         }
-        let resume = |place: String| {
-            let place = serde_json::value::RawValue::from_string(place)?;
-            serde_json::to_string(&Resume {
-                place,
-                last_messages: last_messages.into_iter().collect(),
-            })
-        };
-        let end = place.and_then(|place| Ok(place.map(resume).transpose()?));
-        ready.push(Delivery::new(index, batch, Some(end)));
     }
-    // The writer has gone only if it failed or was cancelled.
-    let _ = queue.send(ready);
+}
+
+/// Returns the log's last batch, and where to resume.
+fn read_log(
+    job: &Job<'_>,
+    deliver: &mut dyn FnMut(Batch) -> bool,
+) -> (Batch, io::Result<Option<String>>) {
+    let mut sink = Sink::new(job.want, job.log, deliver);
+    let resume = job.resume.as_ref().and_then(|text| serde_json::from_str::<Resume>(text).ok());
+    sink.last_messages
+        .extend(resume.iter().flat_map(|resume| resume.last_messages.iter().copied()));
+    let place = job.source.read(job.log, resume.as_ref().map(|resume| &*resume.place), &mut sink);
+    let (batch, last_messages) = sink.finish();
+    let resume = |place: String| {
+        serde_json::to_string(&Resume { place, last_messages: last_messages.into_iter().collect() })
+    };
+    (batch, place.and_then(|place| Ok(place.map(resume).transpose()?)))
 }

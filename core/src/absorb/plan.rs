@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use rusqlite::{Connection, OptionalExtension, params};
 
+use super::novelty::Novelty;
 use super::stores::Destination;
 use super::{Added, forgotten};
 use crate::Result;
@@ -71,6 +72,7 @@ pub(super) struct Planner {
     pub added: Added,
     /// Conversations to empty when they are next met.
     pub to_reset: HashSet<String>,
+    pub novelty: Novelty,
     /// What follows is planned and not in the book.
     tails: HashMap<String, Tail>,
     /// Messages and calls are kept apart, since a log may give one of each the same id.
@@ -195,6 +197,7 @@ impl Planner {
         let re = follows.filter(|&follows| Some(follows) != tail.key);
         (tail.seq, tail.key) = (tail.seq + 1, Some(key));
         self.added.messages += 1;
+        self.novelty.add(key);
         self.messages.insert(key, Held::Message { conversation: tail.row, seq: tail.seq });
         Step::AddMessage { key, seq: tail.seq, re }
     }
@@ -206,6 +209,7 @@ impl Planner {
 
     fn note_call(&mut self, key: Key, finish: Option<&Finish>) {
         self.added.payloads += finish.map_or(0, |finish| finish.result.attachments.len() as u64);
+        self.novelty.add(key);
         self.calls.insert(key, Held::Call { finished: finish.is_some() });
     }
 
@@ -244,8 +248,9 @@ impl Planner {
         if let Some(&held) = planned.get(&key) {
             return Ok(Some(held));
         }
-        if let Some((_, held)) =
-            in_book(lookup)?.filter(|(conversation, _)| !self.emptied.contains(conversation))
+        if !self.novelty.is_surely_new(key)
+            && let Some((conversation, held)) = in_book(lookup)?
+            && !self.emptied.contains(&conversation)
         {
             return Ok(Some(held));
         }

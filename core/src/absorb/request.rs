@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 
-use super::classify::{self, Candidate, Status};
+use super::classify::{self, Candidate, Status, Unchanged};
 use super::cursors::{self, Scope};
 use super::pipeline::Job;
 use super::progress::Progress;
@@ -129,13 +129,21 @@ impl<'a> Request<'a> {
         report: &mut AbsorbReport,
         progress: &mut Progress<'_, '_>,
     ) -> Result<(Vec<Destination>, Vec<Selected>)> {
-        let (options, connection) = (self.options, &book.connection);
+        // One transaction, since each query outside one takes and drops a lock.
+        let (options, connection) = (self.options, &book.snapshot()?);
         let (mut destinations, mut selected) = (Vec::new(), Vec::new());
+        let unchanged = if options.rebuild {
+            Unchanged::FromLog
+        } else if self.filter.prefix.is_some() || self.filter.within.is_some() {
+            Unchanged::FromBook
+        } else {
+            Unchanged::Nowhere
+        };
         for (source, root) in &self.stores {
             let chosen = options.collection.as_deref().or(options.identity.as_deref());
             let destination = Destination::of(book, *source, root.clone(), chosen.map(str::trim))?;
             let mut candidates =
-                classify::store(connection, &destination, options.rebuild, &mut report.problems)?;
+                classify::store(connection, &destination, unchanged, &mut report.problems)?;
             if options.path.is_some() && candidates.is_empty() {
                 let cause = report.problems.first().map_or_else(
                     || format!("{}: no {} log is here", root.display(), source.name()),
@@ -161,7 +169,6 @@ impl<'a> Request<'a> {
             candidates.retain(|candidate| {
                 due(candidate) || (any_due && candidate.log.holds == Holds::Titles)
             });
-            order::originals_first(&mut candidates);
             self.add_jobs(book, &destination, destinations.len(), candidates, &mut selected)?;
             if !report.collections.contains(&destination.collection) {
                 report.collections.push(destination.collection.clone());
@@ -184,11 +191,12 @@ impl<'a> Request<'a> {
         let any_managed = due.iter().any(|candidate| candidate.status == Status::Managed);
         let usage_cursors =
             if any_managed { cursors::load(connection, Scope::USAGE)? } else { Default::default() };
-        for Candidate { log, status, .. } in due {
+        selected.reserve_exact(due.len());
+        for Candidate { log, status, .. } in order::originals_first(due) {
             let (want, scope, status) = match status {
                 Status::Managed => {
                     let cursor = usage_cursors.get(&cursors::key(source, &log));
-                    (Want::Usage, Some(Scope::USAGE), classify::status(source, &log, cursor, false))
+                    (Want::Usage, Some(Scope::USAGE), classify::status(source, &log, cursor))
                 }
                 _ => (Want::Everything, text_scope, status),
             };
@@ -216,7 +224,7 @@ impl Filter {
         let named = self.prefix.as_ref().is_none_or(|prefix| session.id.starts_with(prefix));
         let active =
             self.since.is_none_or(|since| session.active.is_none_or(|active| active >= since));
-        !self.splits(log) || (named && active && self.covers(session))
+        !self.splits(log) || (named && active && self.covers(session.project.as_deref()))
     }
 
     fn retain(&self, source: &dyn Source, candidates: &mut Vec<Candidate>) {
@@ -240,7 +248,9 @@ impl Filter {
                 candidates.iter_mut().filter(|candidate| candidate.session.project.is_none()),
                 Want::Project,
             );
-            let inside = candidates.iter().filter(|candidate| self.covers(&candidate.session));
+            let inside = candidates
+                .iter()
+                .filter(|candidate| self.covers(candidate.session.project.as_deref()));
             let inside = classify::with_subagents(
                 inside.map(|candidate| candidate.session.id.clone()).collect(),
                 candidates,
@@ -250,9 +260,9 @@ impl Filter {
         }
     }
 
-    fn covers(&self, session: &Session) -> bool {
+    fn covers(&self, project: Option<&str>) -> bool {
         self.within.as_ref().is_none_or(|within| {
-            session.project.as_ref().is_some_and(|project| Path::new(project).starts_with(within))
+            project.is_some_and(|project| Path::new(project).starts_with(within))
         })
     }
 }

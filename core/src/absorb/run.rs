@@ -7,7 +7,8 @@ use rusqlite::Transaction;
 
 use super::Added;
 use super::apply::{Applier, Target};
-use super::cursors::{self, Scope};
+use super::booking::Booking;
+use super::cursors::Scope;
 use super::pipeline::{self, Delivery, Job};
 use super::plan::Planner;
 use super::progress::Progress;
@@ -15,16 +16,31 @@ use super::request::Filter;
 use super::stores::Destination;
 use super::titles::Titles;
 use crate::book::checkpoints::Checkpoints;
-use crate::book::sessions;
 use crate::key::Key;
-use crate::ledger::Ledger;
 use crate::pricing::PriceTable;
 use crate::sources::batch::Batch;
 use crate::{Book, Error, ErrorKind, Problem, Result};
 
-/// Each commit writes the indexes of keys again, so commits grow rarer as a run goes on. Other writers wait for one.
+/// Each commit writes the indexes of keys again, and other writers wait for one.
 const SHORTEST_TRANSACTION: Duration = Duration::from_millis(150);
 const LONGEST_TRANSACTION: Duration = Duration::from_secs(2);
+
+/// The transaction in progress.
+struct Open<'a> {
+    transaction: Transaction<'a>,
+    began: Instant,
+    /// How much there was still to read then.
+    bytes_left: u64,
+}
+
+impl Open<'_> {
+    /// A transaction takes a third of what is left. Its checkpoint then runs beside the next, and the last one is small.
+    fn is_due(&self, bytes_left: u64) -> bool {
+        let length = self.began.elapsed();
+        length >= LONGEST_TRANSACTION
+            || (length >= SHORTEST_TRANSACTION && bytes_left <= self.bytes_left / 3 * 2)
+    }
+}
 
 pub(super) struct Run<'a> {
     book: &'a Book,
@@ -34,12 +50,10 @@ pub(super) struct Run<'a> {
     planner: Planner,
     applier: Applier<'a>,
     titles: Titles,
-    ledger: Ledger<'a>,
+    booking: Booking<'a>,
     /// The destination last written to, and its collection.
     established: Option<(&'a Destination, Scope)>,
-    /// The transaction in progress, and when it is due to end.
-    open: Option<(Transaction<'a>, Instant)>,
-    began: Instant,
+    open: Option<Open<'a>>,
     checkpoints: Option<Checkpoints<'a>>,
 }
 
@@ -52,10 +66,9 @@ impl<'a> Run<'a> {
             planner: Planner::default(),
             applier: Applier::new(&book.connection, book.payloads()),
             titles: Titles::default(),
-            ledger: Ledger::new(book, prices),
+            booking: Booking::new(book, prices),
             established: None,
             open: None,
-            began: Instant::now(),
             checkpoints: None,
         }
     }
@@ -72,15 +85,11 @@ impl<'a> Run<'a> {
         progress: &mut Progress<'_, '_>,
     ) -> Result<Added> {
         let _snapshot = self.unwritten.is_some().then(|| self.book.snapshot()).transpose()?;
+        if self.unwritten.is_some() {
+            self.planner.novelty.check(&self.book.connection)?;
+        }
         let outcome = pipeline::read(jobs, progress, |job, mut delivery| {
-            problems.append(&mut delivery.batch.problems);
-            match &delivery.end {
-                // A harness may purge a log at any moment.
-                Some(Err(cause)) if cause.kind() != std::io::ErrorKind::NotFound => {
-                    problems.push(Problem::unreadable(&job.log.path, cause))
-                }
-                _ => {}
-            }
+            delivery.report(job.log, problems);
             if !self.filter.admits(job.log, &delivery.batch.session) {
                 return Ok(());
             }
@@ -89,7 +98,10 @@ impl<'a> Run<'a> {
             if self.unwritten.is_some() {
                 self.predict(job, &delivery.batch)
             } else {
-                self.write(job, delivery)
+                let bytes_left = delivery.bytes_left;
+                self.begin(bytes_left)?;
+                self.write(job, delivery)?;
+                self.commit_if_due(bytes_left)
             }
         });
         match outcome {
@@ -97,7 +109,9 @@ impl<'a> Run<'a> {
                 ErrorKind::Conflict,
                 "a conversation changed while it was being rebuilt, so it was left as it was",
             )),
-            Ok(()) => self.commit().map(|()| self.planner.added),
+            Ok(()) => {
+                self.commit().map(|()| Added { usage: self.booking.added, ..self.planner.added })
+            }
             Err(error) if error.kind() == ErrorKind::Cancelled && self.applier.is_whole() => {
                 self.commit().and(Err(error))
             }
@@ -107,9 +121,9 @@ impl<'a> Run<'a> {
 
     fn predict(&mut self, job: &Job<'_>, batch: &Batch) -> Result<()> {
         for request in &batch.usage {
-            let is_new = !self.ledger.holds(request)?
+            let is_new = !self.booking.ledger.holds(request)?
                 && self.unwritten.as_mut().is_some_and(|keys| keys.insert(request.key));
-            self.planner.added.usage += u64::from(is_new);
+            self.booking.added += u64::from(is_new);
         }
         if let Some(destination) = job.destination.filter(|_| !batch.items.is_empty()) {
             self.planner.plan(&self.book.connection, destination, batch)?;
@@ -117,69 +131,48 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn write(&mut self, job: &Job<'a>, mut delivery: Delivery) -> Result<()> {
-        let (connection, source) = (&self.book.connection, job.source.name());
+    fn begin(&mut self, bytes_left: u64) -> Result<()> {
         if self.open.is_none() {
-            let length =
-                (self.began.elapsed() / 4).clamp(SHORTEST_TRANSACTION, LONGEST_TRANSACTION);
-            self.open = Some((self.book.write()?, Instant::now() + length));
+            let transaction = self.book.write()?;
+            self.planner.novelty.check(&transaction)?;
+            self.open = Some(Open { transaction, began: Instant::now(), bytes_left });
         }
-        let batch = &mut delivery.batch;
-        let has_records =
-            !batch.items.is_empty() || !batch.usage.is_empty() || !batch.meters.is_empty();
-        let session = (has_records || !batch.session.id.is_empty())
-            .then(|| sessions::save(connection, source, &batch.session))
-            .transpose()?;
-        if let Some(session) = session {
-            self.planner.added.usage += self.ledger.observe(source, session, batch)?;
-        }
+        Ok(())
+    }
 
-        let mut text_cursor = None;
-        if let Some(destination) = job.destination {
-            let collection = self.establish(destination)?;
-            batch.titles.drain(..).for_each(|title| self.titles.add(destination, title));
-            if let Some(session) = session.filter(|_| !batch.items.is_empty()) {
-                let plan = self.planner.plan(connection, destination, batch)?;
-                self.applier.apply(
-                    &plan,
-                    Target { destination, collection, session, undated: job.log.stamp.modified },
-                    &mut delivery,
-                )?;
-                self.planner.applied();
-            }
-            text_cursor = Some((destination, collection));
+    fn write(&mut self, job: &Job<'a>, mut delivery: Delivery) -> Result<()> {
+        let session = self.booking.take(job, &delivery.batch)?;
+        let end = delivery
+            .end
+            .take()
+            .and_then(std::io::Result::ok)
+            .filter(|_| !self.filter.splits(job.log));
+        if let Some(resume) = &end {
+            self.booking.end(job, Scope::USAGE, session, resume.as_deref())?;
         }
+        let Some(destination) = job.destination else { return Ok(()) };
 
-        if let Some(Ok(resume)) = delivery.end.filter(|_| !self.filter.splits(job.log)) {
-            cursors::save(
-                connection,
-                Scope::USAGE,
-                job.source,
-                job.log,
-                session,
-                resume.as_deref(),
-            )?;
-            if let Some((destination, collection)) = text_cursor {
-                // Until a log has a conversation, its title is only in the log, which must be read from the start again.
-                let mut find =
-                    connection.prepare_cached("SELECT 1 FROM conversation WHERE public_id = ?")?;
-                let keep = resume.is_some()
-                    && find.exists([
-                        destination.conversation_id(&delivery.batch.session.unique_name())
-                    ])?;
-                cursors::save(
-                    connection,
-                    collection,
-                    job.source,
-                    job.log,
-                    session,
-                    resume.as_deref().filter(|_| keep),
-                )?;
-            }
+        let (connection, collection) = (&self.book.connection, self.establish(destination)?);
+        delivery.batch.titles.drain(..).for_each(|title| self.titles.add(destination, title));
+        if let Some(session) = session.filter(|_| !delivery.batch.items.is_empty()) {
+            let plan = self.planner.plan(connection, destination, &delivery.batch)?;
+            let target =
+                Target { destination, collection, session, undated: job.log.stamp.modified };
+            self.applier.apply(&plan, target, &mut delivery)?;
+            self.planner.applied();
         }
-        if self.open.as_ref().is_some_and(|(_, due)| Instant::now() >= *due)
-            && self.applier.is_whole()
-        {
+        let Some(resume) = end else { return Ok(()) };
+        // Until a log has a conversation, its title is only in the log, which must be read from the start again.
+        let keep = resume.is_some()
+            && connection
+                .prepare_cached("SELECT 1 FROM conversation WHERE public_id = ?")?
+                .exists([destination.conversation_id(&delivery.batch.session.unique_name())])?;
+        self.booking.end(job, collection, session, resume.as_deref().filter(|_| keep))
+    }
+
+    fn commit_if_due(&mut self, bytes_left: u64) -> Result<()> {
+        let is_due = self.open.as_ref().is_some_and(|open| open.is_due(bytes_left));
+        if is_due && self.applier.is_whole() {
             let mut checkpoints =
                 self.checkpoints.take().map_or_else(|| Checkpoints::take_over(self.book), Ok)?;
             self.commit()?;
@@ -201,10 +194,10 @@ impl<'a> Run<'a> {
     }
 
     fn commit(&mut self) -> Result<()> {
-        let Some((transaction, _)) = self.open.take() else { return Ok(()) };
+        let Some(Open { transaction, .. }) = self.open.take() else { return Ok(()) };
         self.applier.flush()?;
         self.titles.flush(&transaction)?;
-        self.ledger.flush()?;
+        self.booking.flush()?;
         Ok(transaction.commit()?)
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::classify::{self, SessionCounts};
+use super::classify::{self, SessionCounts, Unchanged};
 use super::stores::Destination;
 use crate::sources::{SOURCES, UNREAD_STORES};
 use crate::{Book, Problem, Result};
@@ -52,7 +52,7 @@ impl Book {
     ///
     /// Fails only if the book cannot be read.
     pub fn survey(&self) -> Result<Survey> {
-        let mut survey = Survey::default();
+        let (mut survey, snapshot) = (Survey::default(), self.snapshot()?);
         let place = |source: &str, path: PathBuf| StoreSurvey {
             source: source.to_owned(),
             found: crate::sources::files::may_exist(&path),
@@ -67,9 +67,9 @@ impl Book {
                 if store.found {
                     let destination = Destination::of(self, source, root, None)?;
                     let candidates = classify::store(
-                        &self.connection,
+                        &snapshot,
                         &destination,
-                        false,
+                        Unchanged::FromBook,
                         &mut survey.problems,
                     )?;
                     candidates.iter().for_each(|candidate| store.sessions.count(candidate));

@@ -25,14 +25,22 @@ CREATE TABLE session (
 ) STRICT;
 CREATE INDEX session_by_root ON session (root) WHERE root IS NOT NULL;
 
--- How far a log has been read. `scope` is 0 for usage, and a collection for text.
+-- A log as it was when last read. `scope` is 0 for usage, and a collection for text.
 CREATE TABLE cursor (
     scope INTEGER NOT NULL,
     log BLOB NOT NULL,
     version INTEGER NOT NULL,
     parser INTEGER NOT NULL,
     session INTEGER REFERENCES session,
-    resume TEXT,
+    PRIMARY KEY (scope, log)
+) STRICT, WITHOUT ROWID;
+
+-- Where to go on from in a long log that has grown, with what its parser remembered there.
+CREATE TABLE resume (
+    scope INTEGER NOT NULL,
+    log BLOB NOT NULL,
+    parser INTEGER NOT NULL,
+    place TEXT,
     UNIQUE (scope, log)
 ) STRICT;
 
@@ -139,9 +147,10 @@ CREATE TABLE forgotten_session (session INTEGER NOT NULL REFERENCES session, beg
 -- Forgotten conversations whose bytes may still be in free space or in payload files.
 CREATE TABLE unswept (conversation INTEGER PRIMARY KEY REFERENCES conversation) STRICT;
 
--- Search indexes, by the id of a message, a call and a conversation. Their text is folded before it gets here.
-CREATE VIRTUAL TABLE message_index USING fts5(terms, content = '', contentless_delete = 1, tokenize = 'ascii');
-CREATE VIRTUAL TABLE call_index USING fts5(terms, content = '', contentless_delete = 1, tokenize = 'ascii');
+-- Search indexes. Their text is folded before it gets here. A rowid is the id of a message, a call or a conversation,
+-- followed by five bits for the length of the text.
+CREATE VIRTUAL TABLE message_index USING fts5(terms, content = '', columnsize = 0, tokenize = 'ascii');
+CREATE VIRTUAL TABLE call_index USING fts5(terms, content = '', columnsize = 0, tokenize = 'ascii');
 CREATE VIRTUAL TABLE title_index USING fts5(terms, content = '', contentless_delete = 1, tokenize = 'ascii');
 -- Fewer and larger segments, so that an import spends less time merging them.
 INSERT INTO message_index (message_index, rank) VALUES ('hashsize', 8388608), ('automerge', 16), ('crisismerge', 32);

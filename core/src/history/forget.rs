@@ -176,7 +176,7 @@ fn delete(connection: &Connection, named: i64, doomed: &[i64]) -> Result<()> {
     }
     // What a parser remembers can hold text, and a fork's log or a shared one has this conversation's too.
     // The price is that each log is read from its start, the next time that it changes.
-    connection.execute("UPDATE cursor SET resume = NULL WHERE resume IS NOT NULL", [])?;
+    connection.execute("DELETE FROM resume", [])?;
     index::rebuild(connection).map(drop)
 }
 

@@ -8,28 +8,93 @@ use crate::{Book, Result};
 
 /// FTS5 writes out a segment whenever another statement opens a savepoint, so its rows go in together.
 const BUFFER_BYTES: usize = 4 << 20;
+const LENGTH_BITS: u32 = 5;
 
-/// Index rows that wait to be written. Call [`Indexer::flush`] before committing.
+/// A full-text index, and the table whose rows it covers.
+#[derive(Clone, Copy)]
+pub(super) struct Index {
+    pub name: &'static str,
+    pub table: &'static str,
+    column: &'static str,
+}
+
+impl Index {
+    pub const MESSAGES: Self = Self { name: "message_index", table: "message", column: "body" };
+    pub const CALLS: Self = Self { name: "call_index", table: "call", column: "subject" };
+    pub const TITLES: Self = Self { name: "title_index", table: "conversation", column: "title" };
+
+    /// Calls `each` with the id and the folded text of the rows that meet a condition, which is SQL of our own.
+    fn texts(
+        self,
+        connection: &Connection,
+        condition: &str,
+        values: impl rusqlite::Params,
+        mut each: impl FnMut(i64, String) -> Result<()>,
+    ) -> Result<()> {
+        let Self { table, column, .. } = self;
+        let mut query = connection.prepare_cached(&format!(
+            "SELECT id, {column} FROM {table} WHERE {column} != '' AND {condition}"
+        ))?;
+        for row in query.query_map(values, |row| <(i64, String)>::try_from(row))? {
+            let (id, text) = row?;
+            each(id, terms::fold(&text).unwrap_or(text))?;
+        }
+        Ok(())
+    }
+}
+
+/// The index's name for a row. It carries the length that ranking needs, which FTS5 would keep in a table of its own.
+fn rowid(id: i64, terms: &str) -> i64 {
+    let half_doublings = (terms.len() as u64).saturating_pow(2).max(1).ilog2();
+    id << LENGTH_BITS | i64::from(half_doublings.min((1 << LENGTH_BITS) - 1))
+}
+
+/// The row that a rowid of the index stands for, and roughly the length of its text.
+pub(super) fn row_and_length(rowid: i64) -> (i64, f64) {
+    let half_doublings = rowid as u32 % (1 << LENGTH_BITS);
+    (rowid >> LENGTH_BITS, f64::from(1u32 << half_doublings).sqrt())
+}
+
+/// Changes to the indexes that wait to be written. Call [`Indexer::flush`] before committing.
 #[derive(Default)]
 pub(crate) struct Indexer {
-    messages: Vec<(i64, String)>,
-    calls: Vec<(i64, String)>,
+    messages: Changes,
+    calls: Changes,
     bytes: usize,
+}
+
+/// Rows by id, with their folded text. An id may be removed and then added, and never the other way round.
+#[derive(Default)]
+struct Changes {
+    removed: Vec<(i64, String)>,
+    added: Vec<(i64, String)>,
 }
 
 impl Indexer {
     /// Indexes a message by its folded body.
     pub fn message(&mut self, id: i64, terms: String) {
-        self.bytes += terms.len();
-        self.messages.push((id, terms));
+        self.bytes += weight(&terms);
+        self.messages.added.push((id, terms));
     }
 
     /// Indexes a call by its folded subject.
     pub fn call(&mut self, id: i64, terms: String) {
-        if !terms.is_empty() {
-            self.bytes += terms.len();
-            self.calls.push((id, terms));
-        }
+        self.bytes += weight(&terms);
+        self.calls.added.push((id, terms));
+    }
+
+    /// Takes a conversation's messages and calls out of the index, before their rows are deleted. None may be waiting to be added.
+    pub fn remove(&mut self, connection: &Connection, conversation: i64) -> Result<()> {
+        Index::MESSAGES.texts(connection, "conversation = ?", [conversation], |id, terms| {
+            self.bytes += weight(&terms);
+            self.messages.removed.push((id, terms));
+            self.flush_if_full(connection)
+        })?;
+        Index::CALLS.texts(connection, "conversation = ?", [conversation], |id, terms| {
+            self.bytes += weight(&terms);
+            self.calls.removed.push((id, terms));
+            self.flush_if_full(connection)
+        })
     }
 
     pub fn flush_if_full(&mut self, connection: &Connection) -> Result<()> {
@@ -37,37 +102,45 @@ impl Indexer {
     }
 
     pub fn flush(&mut self, connection: &Connection) -> Result<()> {
-        for (sql, rows) in [
-            ("INSERT INTO message_index (rowid, terms) VALUES (?, ?)", &mut self.messages),
-            ("INSERT INTO call_index (rowid, terms) VALUES (?, ?)", &mut self.calls),
-        ] {
+        self.messages.write(connection, Index::MESSAGES)?;
+        self.calls.write(connection, Index::CALLS)?;
+        self.bytes = 0;
+        Ok(())
+    }
+}
+
+fn weight(terms: &str) -> usize {
+    terms.len() + size_of::<(i64, String)>()
+}
+
+impl Changes {
+    fn write(&mut self, connection: &Connection, Index { name, .. }: Index) -> Result<()> {
+        // A rowid below the last would also end a segment.
+        self.removed.sort_unstable_by_key(|(id, _)| *id);
+        for (command, rows) in [(Some("delete"), &mut self.removed), (None, &mut self.added)] {
             if !rows.is_empty() {
-                let mut insert = connection.prepare_cached(sql)?;
-                rows.drain(..)
-                    .try_for_each(|(id, terms)| insert.execute(params![id, terms]).map(drop))?;
+                let mut write = connection.prepare_cached(&format!(
+                    "INSERT INTO {name} ({name}, rowid, terms) VALUES (?, ?, ?)"
+                ))?;
+                for (id, terms) in rows.drain(..).filter(|(_, terms)| !terms.is_empty()) {
+                    write.execute(params![command, rowid(id, &terms), terms])?;
+                }
             }
         }
-        self.bytes = 0;
         Ok(())
     }
 }
 
 /// Replaces a conversation's title in the index.
 pub(crate) fn title(connection: &Connection, conversation: i64, title: &str) -> Result<()> {
-    connection
-        .prepare_cached("INSERT OR REPLACE INTO title_index (rowid, terms) VALUES (?, ?)")?
-        .execute(params![conversation, terms::fold(title).as_deref().unwrap_or(title)])?;
-    Ok(())
+    folded_title(connection, conversation, terms::fold(title).as_deref().unwrap_or(title))
 }
 
-/// Takes a conversation's messages and calls out of the index, before their rows are deleted.
-pub(crate) fn remove_contents(connection: &Connection, conversation: i64) -> Result<()> {
-    for sql in [
-        "DELETE FROM message_index WHERE rowid IN (SELECT id FROM message WHERE conversation = ?)",
-        "DELETE FROM call_index WHERE rowid IN (SELECT id FROM call WHERE conversation = ?)",
-    ] {
-        connection.prepare_cached(sql)?.execute([conversation])?;
-    }
+/// Titles count as equally long, so that a new one takes the rowid of the last.
+fn folded_title(connection: &Connection, conversation: i64, terms: &str) -> Result<()> {
+    connection
+        .prepare_cached("INSERT OR REPLACE INTO title_index (rowid, terms) VALUES (?, ?)")?
+        .execute(params![rowid(conversation, ""), terms])?;
     Ok(())
 }
 
@@ -99,26 +172,24 @@ impl Book {
 
 /// Drops every segment of the indexes, with whatever deleted words they still held, and fills them again.
 pub(super) fn rebuild(connection: &Connection) -> Result<Reindexed> {
-    let fill = |index: &str, rows: &str| {
-        connection.execute(&format!("INSERT INTO {index} ({index}) VALUES ('delete-all')"), [])?;
-        let mut insert =
-            connection.prepare(&format!("INSERT INTO {index} (rowid, terms) VALUES (?, ?)"))?;
-        let mut count = 0;
-        for row in connection.prepare(rows)?.query_map([], |row| <(i64, String)>::try_from(row))? {
-            let (id, text) = row?;
-            count += insert.execute(params![id, terms::fold(&text).unwrap_or(text)])? as u64;
-        }
-        Ok::<_, crate::Error>(count)
-    };
-    Ok(Reindexed {
-        messages: fill("message_index", "SELECT id, body FROM message ORDER BY id")?,
-        tool_calls: fill(
-            "call_index",
-            "SELECT id, subject FROM call WHERE subject != '' ORDER BY id",
-        )?,
-        titles: fill(
-            "title_index",
-            "SELECT id, title FROM conversation WHERE title_rank > 0 AND title IS NOT NULL ORDER BY id",
-        )?,
-    })
+    for Index { name, .. } in [Index::MESSAGES, Index::CALLS, Index::TITLES] {
+        connection.execute(&format!("INSERT INTO {name} ({name}) VALUES ('delete-all')"), [])?;
+    }
+    let (mut indexer, mut counts) = (Indexer::default(), Reindexed::default());
+    Index::MESSAGES.texts(connection, "true ORDER BY id", [], |id, terms| {
+        counts.messages += 1;
+        indexer.message(id, terms);
+        indexer.flush_if_full(connection)
+    })?;
+    Index::CALLS.texts(connection, "true ORDER BY id", [], |id, terms| {
+        counts.tool_calls += 1;
+        indexer.call(id, terms);
+        indexer.flush_if_full(connection)
+    })?;
+    indexer.flush(connection)?;
+    Index::TITLES.texts(connection, "title_rank > 0 ORDER BY id", [], |id, terms| {
+        counts.titles += 1;
+        folded_title(connection, id, &terms)
+    })?;
+    Ok(counts)
 }

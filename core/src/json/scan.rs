@@ -8,6 +8,8 @@ use super::Json;
 pub(crate) const MAX_DEPTH: usize = 256;
 /// One document may hold this many values and keys.
 pub(crate) const MAX_VALUES: usize = 8_000_000;
+/// Room for most records, so that a short log does not spend its time growing.
+const USUAL_VALUES: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -66,6 +68,7 @@ impl Parser {
             return Err(Flaw::TooLarge);
         }
         self.nodes.clear();
+        self.nodes.reserve(USUAL_VALUES);
         let end = self.value(text, 0, 0)?;
         Ok((Json { text, nodes: &self.nodes }, skip_blanks(text, end)))
     }

@@ -56,14 +56,16 @@ pub(super) struct Labels<'a> {
     table: &'a PriceTable,
     by_id: HashMap<i64, Rc<Stored>>,
     ids: HashMap<Stored, i64>,
+    /// Those of this machine, which an import asks for with every log.
+    local: HashMap<Label, i64>,
     prices: HashMap<String, Rc<ModelPrices>>,
     priced: HashMap<i64, (Rc<Stored>, Rc<ModelPrices>)>,
 }
 
 impl<'a> Labels<'a> {
     pub fn new(connection: &'a Connection, table: &'a PriceTable) -> Self {
-        let (by_id, ids, prices, priced) = Default::default();
-        Self { connection, table, by_id, ids, prices, priced }
+        let (by_id, ids, local, prices, priced) = Default::default();
+        Self { connection, table, by_id, ids, local, prices, priced }
     }
 
     pub fn id_of(&mut self, stored: Stored) -> Result<i64> {
@@ -80,6 +82,15 @@ impl<'a> Labels<'a> {
             .query_row(params![machine, kind, model, speed, region, branch, unit], |row| row.get(0))?;
         self.by_id.insert(id, Rc::new(stored.clone()));
         self.ids.insert(stored, id);
+        Ok(id)
+    }
+
+    pub fn local_id_of(&mut self, label: &Label) -> Result<i64> {
+        if let Some(&id) = self.local.get(label) {
+            return Ok(id);
+        }
+        let id = self.id_of(Stored { machine: THIS_MACHINE.to_owned(), label: label.clone() })?;
+        self.local.insert(label.clone(), id);
         Ok(id)
     }
 

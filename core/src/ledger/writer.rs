@@ -28,6 +28,8 @@ pub(crate) struct Ledger<'a> {
     pub(super) adopted: Vec<i64>,
     /// The row that stands for `prices`, once something has been priced.
     price_table: Option<i64>,
+    /// Whether the book has any, once that has been asked in this transaction.
+    has_aliases: Option<bool>,
     now: i64,
 }
 
@@ -42,6 +44,7 @@ impl<'a> Ledger<'a> {
             changes: Changes::default(),
             adopted: Vec::new(),
             price_table: None,
+            has_aliases: None,
             now: book.environment.now_ms(),
         }
     }
@@ -57,15 +60,12 @@ impl<'a> Ledger<'a> {
     pub fn observe(&mut self, source: &str, session: i64, batch: &Batch) -> Result<u64> {
         let mut insert = self.connection.prepare_cached(Entry::INSERT)?;
         let mut last: Option<(&Arc<Label>, i64)> = None;
-        let mut has_aliases = !batch.usage.is_empty() && aliases::any(self.connection)?;
+        let mut has_aliases = self.has_aliases.map_or_else(|| aliases::any(self.connection), Ok)?;
         let mut added = 0;
         for request in &batch.usage {
             let label = match last {
                 Some((label, id)) if Arc::ptr_eq(label, &request.label) => id,
-                _ => self.labels.id_of(Stored {
-                    machine: THIS_MACHINE.to_owned(),
-                    label: Label::clone(&request.label),
-                })?,
+                _ => self.labels.local_id_of(&request.label)?,
             };
             last = Some((&request.label, label));
             let session = match &request.session {
@@ -101,6 +101,7 @@ impl<'a> Ledger<'a> {
                 self.sight(&held, &seen)?;
             }
         }
+        self.has_aliases = Some(has_aliases);
         self.adopted.extend(batch.session.parent.as_ref().map(|_| session));
         for reading in &batch.meters {
             self.meters.add(
@@ -117,6 +118,7 @@ impl<'a> Ledger<'a> {
 
     /// Brings everything that derives from the entries up to date.
     pub fn flush(&mut self) -> Result<()> {
+        self.has_aliases = None;
         let touched = self.changes.sessions();
         self.settle_meters(&touched)?;
         let mut touched = self.changes.sessions();

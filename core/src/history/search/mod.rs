@@ -13,6 +13,7 @@ use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize};
 
 use super::filter::{Filter, Unchecked, admitted};
+use super::index::Index;
 use super::titles;
 use crate::book::blocks::Reader;
 use crate::{Book, Result, Role, dates};
@@ -131,10 +132,10 @@ struct Candidate {
 }
 
 /// Each index, and the score that its best match gets. BM25 itself cannot be compared between indexes.
-const INDEXES: [(HitKind, &str, f64); 3] = [
-    (HitKind::Title, "title_index", 1.05),
-    (HitKind::Message, "message_index", 1.0),
-    (HitKind::ToolCall, "call_index", 0.6),
+const INDEXES: [(HitKind, Index, f64); 3] = [
+    (HitKind::Title, Index::TITLES, 1.05),
+    (HitKind::Message, Index::MESSAGES, 1.0),
+    (HitKind::ToolCall, Index::CALLS, 0.6),
 ];
 const BEST_SCANNED: f64 = 0.4;
 /// How many candidates are put in order at first. Few searches look further.

@@ -1,7 +1,7 @@
 //! BM25 over an FTS5 index.
 //!
 //! FTS5's own `bm25()` runs a statement for each match to learn its length, which is most of the time that a common
-//! word takes. Here SQLite only counts occurrences, and lengths are read in runs from the `_docsize` table.
+//! word takes. Here SQLite only counts occurrences, and a length is part of the rowid.
 
 use std::ffi::c_int;
 use std::ptr;
@@ -9,26 +9,26 @@ use std::ptr;
 use rusqlite::{Connection, ffi};
 
 use super::query::{Phrase, Query};
+use crate::history::index::{Index, row_and_length};
 use crate::{Error, ErrorKind, Result};
 
 /// BM25's `k1`: how slowly further occurrences stop counting.
 const SATURATION: f64 = 1.2;
 /// BM25's `b`: how much a long text is marked down.
 const LENGTH_WEIGHT: f64 = 0.75;
-/// Stepping over more rows than this costs more than a new seek.
-const WIDEST_GAP: i64 = 8;
 
 /// The rows that have every phrase, each with its score.
 pub(super) fn scores(
     connection: &Connection,
-    index: &str,
+    index: Index,
     query: &Query,
 ) -> Result<Vec<(i64, f64)>> {
+    let name = index.name;
     let phrases: Vec<_> = query.phrases().iter().map(Phrase::expression).collect();
     let columns: String =
-        (0..phrases.len()).map(|at| format!(", occurrences({index}, {at})")).collect();
+        (0..phrases.len()).map(|at| format!(", occurrences({name}, {at})")).collect();
     let mut select = connection.prepare_cached(&format!(
-        "SELECT rowid{columns} FROM {index} WHERE {index} MATCH ? ORDER BY rowid"
+        "SELECT rowid{columns} FROM {name} WHERE {name} MATCH ? ORDER BY rowid"
     ))?;
     let (mut ids, mut counts) = (Vec::<i64>::new(), Vec::<u32>::new());
     let mut rows = select.query([phrases.join(" ")])?;
@@ -46,7 +46,7 @@ pub(super) fn scores(
         }
         false => vec![1.0; phrases.len()],
     };
-    let lengths = lengths(connection, index, &ids)?;
+    let (ids, lengths): (Vec<_>, Vec<_>) = ids.into_iter().map(row_and_length).unzip();
     let average = (lengths.iter().sum::<f64>() / ids.len() as f64).max(1.0);
     let scores = counts.chunks(phrases.len()).zip(lengths).map(|(counts, length)| {
         let half_way = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / average);
@@ -57,36 +57,12 @@ pub(super) fn scores(
 }
 
 /// Inverse document frequency. The highest row stands in for the number of rows, which would take a scan.
-fn rarity(connection: &Connection, index: &str, phrase: &str) -> Result<f64> {
-    let sql = format!(
-        "SELECT count(*), (SELECT max(id) FROM {index}_docsize) FROM {index} WHERE {index} MATCH ?"
-    );
+fn rarity(connection: &Connection, Index { name, table, .. }: Index, phrase: &str) -> Result<f64> {
+    let sql =
+        format!("SELECT count(*), (SELECT max(id) FROM {table}) FROM {name} WHERE {name} MATCH ?");
     let (with, all): (f64, f64) =
         connection.prepare_cached(&sql)?.query_row([phrase], |row| row.try_into())?;
     Ok(((all - with + 0.5) / (with + 0.5)).ln_1p())
-}
-
-/// How many words each of these rows has. They are in rising order.
-fn lengths(connection: &Connection, index: &str, ids: &[i64]) -> Result<Vec<f64>> {
-    let sql = format!("SELECT id, sz FROM {index}_docsize WHERE id BETWEEN ? AND ? ORDER BY id");
-    let mut select = connection.prepare_cached(&sql)?;
-    let mut lengths = Vec::with_capacity(ids.len());
-    for run in ids.chunk_by(|a, b| b - a <= WIDEST_GAP) {
-        let mut rows = select.query([run[0], run[run.len() - 1]])?;
-        while let Some(row) = rows.next()? {
-            if ids.get(lengths.len()) == Some(&row.get(0)?) {
-                // One varint for the one column: seven bits to a byte, the highest first.
-                let varint = row.get_ref(1)?.as_blob().map_err(rusqlite::Error::from)?;
-                lengths.push(
-                    varint.iter().fold(0.0, |sum, byte| sum * 128.0 + f64::from(byte & 0x7F)),
-                );
-            }
-        }
-    }
-    if lengths.len() < ids.len() {
-        return Err(Error::data("the search index is damaged: reindex the book"));
-    }
-    Ok(lengths)
 }
 
 /// Gives a connection the FTS5 function `occurrences(index, phrase)`. The schema never mentions it.

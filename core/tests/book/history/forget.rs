@@ -44,7 +44,10 @@ fn with_secrets() -> Scratch {
     append(&log, lines(&[title("s1", SECRETS[1])]));
     absorb_into(&mut scratch, "home");
     absorb_into(&mut scratch, "job");
-    scratch.sql(&format!("UPDATE cursor SET resume = '{}'", SECRETS[6]));
+    scratch.sql(&format!(
+        "INSERT INTO resume SELECT scope, log, parser, '{}' FROM cursor",
+        SECRETS[6]
+    ));
     scratch
 }
 
