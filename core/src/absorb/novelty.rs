@@ -50,3 +50,29 @@ fn place(key: Key) -> (usize, u64) {
     let bit = |shift: u64| 1 << ((digest >> shift) % 64);
     (digest as usize % WORDS, bit(32) | bit(38) | bit(44))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_is_sure_once_another_writer_has_been_or_in_a_book_that_has_keys() {
+        let folder = tempfile::tempdir().unwrap();
+        let [ours, theirs] =
+            [(); 2].map(|()| crate::book::connect::open(&folder.path().join("book.db")).unwrap());
+        let (mut novelty, [added, other]) = (Novelty::default(), ["added", "other"].map(Key::of));
+        let insert = "INSERT INTO message (conversation, seq, key, role, body) VALUES (1, ?, ?, 'operator', 'text')";
+
+        novelty.check(&ours).unwrap();
+        novelty.add(added);
+        ours.execute(insert, (1, added)).unwrap();
+        novelty.check(&ours).unwrap();
+        assert_eq!([added, other].map(|key| novelty.is_surely_new(key)), [false, true]);
+
+        theirs.execute(insert, (2, other)).unwrap();
+        for mut novelty in [novelty, Novelty::default()] {
+            novelty.check(&ours).unwrap();
+            assert!(!novelty.is_surely_new(other));
+        }
+    }
+}

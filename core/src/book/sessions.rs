@@ -63,3 +63,16 @@ pub(crate) fn adopt(connection: &Connection, child: i64, parent: i64) -> Result<
     }
     Ok(())
 }
+
+/// The source that a filter names, unless it admits all: one of ours, or an agent type that a host has named.
+///
+/// A misspelt one is refused, so that it does not read as "nothing there".
+pub(crate) fn source_filter(connection: &Connection, name: Option<&str>) -> Result<Option<String>> {
+    let Some(name) = name.filter(|name| !name.eq_ignore_ascii_case("all")) else { return Ok(None) };
+    let sql = "SELECT 1 FROM conversation WHERE source = ?1 UNION ALL SELECT 1 FROM session WHERE source = ?1";
+    match crate::sources::named(name) {
+        Ok(source) if source.name() == name => Ok(Some(name.to_owned())),
+        _ if connection.prepare_cached(sql)?.exists([name])? => Ok(Some(name.to_owned())),
+        other_case => other_case.map(|source| Some(source.name().to_owned())),
+    }
+}

@@ -6,8 +6,8 @@ use jiff::civil::Date;
 use jiff::{Span, ZonedDateTime};
 use rusqlite::{Connection, ToSql};
 
-use crate::book::collections;
-use crate::{Book, Error, Result, dates, sources};
+use crate::book::{collections, sessions};
+use crate::{Book, Error, Result, dates};
 
 /// A condition on `conversation c` and on the first and last time of a row. Bind it with [`Filter::and`].
 macro_rules! admitted {
@@ -58,11 +58,10 @@ impl Unchecked<'_> {
                 names.iter().map(|name| collection(connection, name.trim())).collect();
             rows.map(|rows| format!("{rows:?}"))
         });
-        let source = self.source.filter(|name| !name.eq_ignore_ascii_case("all"));
         let project = self.project.map(|project| environment.resolve(project)).transpose()?;
         Ok(Filter {
             collections: collections.transpose()?,
-            source: source.map(|name| known_source(connection, name)).transpose()?,
+            source: sessions::source_filter(connection, self.source)?,
             project: project
                 .map(|path| path.to_string_lossy().trim_end_matches(['/', '\\']).to_owned()),
             since,
@@ -98,12 +97,4 @@ fn end_of(text: &str, now: &ZonedDateTime) -> Result<ZonedDateTime> {
 fn collection(connection: &Connection, name: &str) -> Result<i64> {
     collections::find(connection, name)?
         .ok_or_else(|| Error::not_found(format!("no collection is called {name:?}")))
-}
-
-/// A harness, or an agent type that a host has named.
-fn known_source(connection: &Connection, name: &str) -> Result<String> {
-    if connection.prepare_cached("SELECT 1 FROM conversation WHERE source = ?")?.exists([name])? {
-        return Ok(name.to_owned());
-    }
-    Ok(sources::named(name)?.name().to_owned())
 }

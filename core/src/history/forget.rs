@@ -82,6 +82,7 @@ impl Book {
         }
         if !doomed.is_empty() {
             delete(&transaction, named, &doomed)?;
+            revoke_tokens(&transaction, &doomed, self.environment.now_ms())?;
         }
         transaction.commit()?;
         self.sweep()?;
@@ -178,6 +179,13 @@ fn delete(connection: &Connection, named: i64, doomed: &[i64]) -> Result<()> {
     // The price is that each log is read from its start, the next time that it changes.
     connection.execute("DELETE FROM resume", [])?;
     index::rebuild(connection).map(drop)
+}
+
+/// A forgotten conversation is never revived, so nothing else would take its agent's access away.
+fn revoke_tokens(connection: &Connection, doomed: &[i64], now: i64) -> Result<()> {
+    let sql = of_these!("UPDATE token SET revoked = ?2 WHERE revoked IS NULL AND conversation IN (SELECT public_id FROM conversation WHERE id"; ")");
+    connection.execute(sql, params![format!("{doomed:?}"), now])?;
+    Ok(())
 }
 
 /// The row, id and title of each other conversation that continues one of these, however indirectly.

@@ -1,6 +1,7 @@
 //! Folds text for the search index, which then only has to split it at ASCII blanks and punctuation.
 //!
 //! Doing this here rather than in a tokenizer lets every core share the work, and leaves a book that any SQLite can check.
+//! A row leaves the index by its folded text, so a change to folding needs a migration that builds the index again.
 
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;

@@ -144,12 +144,22 @@ impl<'a> Json<'a> {
                 digits.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0')),
             );
         }
-        Some(str::from_utf8(digits).ok()?.parse::<f64>().ok()? as i64)
+        let number: f64 = str::from_utf8(digits).ok()?.trim().parse().ok()?;
+        (!number.is_nan()).then_some(number as i64)
     }
 
-    /// A count. Anything absent or negative is zero.
-    pub fn count(self) -> u64 {
+    /// A place or a number of things. Anything absent, mistyped or negative is zero.
+    pub fn natural(self) -> u64 {
         self.integer().map_or(0, |number| number.max(0) as u64)
+    }
+
+    /// Like [`Json::natural`], but text such as `"1,234"` saturates, so that the sink reports it and books no false zero.
+    pub fn count(self) -> u64 {
+        match self.integer() {
+            Some(number) => number.max(0) as u64,
+            None if self.inside().is_empty() => 0,
+            None => i64::MAX as u64,
+        }
     }
 
     /// A sum above zero, exactly as written. Harnesses write zero where they know no price.

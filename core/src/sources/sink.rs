@@ -272,7 +272,9 @@ impl<'a> Sink<'a> {
     fn is_plausible(&mut self, tokens: Tokens) -> bool {
         let plausible = tokens.is_plausible();
         if !plausible {
-            self.damaged(format_args!("a token count is above the limit of {MAX_TOKENS}"));
+            self.damaged(format_args!(
+                "a token count is no number, or above the limit of {MAX_TOKENS}"
+            ));
         }
         plausible
     }

@@ -243,3 +243,21 @@ fn a_response_that_turns_out_to_have_no_price_keeps_its_amount_and_is_no_damage(
     assert_eq!(scratch.sql("SELECT model, output FROM usage"), ["unheard-of|500"]);
     assert_eq!(scratch.book.verify().unwrap().differences, []);
 }
+
+#[test]
+fn a_count_that_is_no_number_is_reported_and_not_taken_for_zero() {
+    let mut scratch = Scratch::new();
+    let counts = [json!("7"), json!(" 20 "), json!(300.0), json!("1,234"), json!("NaN")];
+    let log = (1..)
+        .zip(counts)
+        .map(|(second, count)| using(reply(second, "a"), json!({"output_tokens": count})));
+    scratch.claude("s", &log.collect::<Vec<_>>());
+    let report = scratch.cost(&[]);
+    assert_eq!((report.totals.output, report.totals.responses), (327, 3));
+    let problems: Vec<_> =
+        report.refresh.unwrap().problems.iter().map(ToString::to_string).collect();
+    assert!(
+        matches!(&problems[..], [first, _] if first.contains("s.jsonl:4") && first.contains("no number")),
+        "{problems:?}"
+    );
+}

@@ -9,10 +9,11 @@ use jiff::tz::TimeZone;
 use rusqlite::Connection;
 
 use super::{CostOptions, CostReport, CostRow, Totals, Unpriced};
+use crate::book::sessions;
 use crate::ledger::grouping::{By, Calendar, Group, Value};
 use crate::ledger::labels::{self, Stored};
 use crate::ledger::tally::{self, QUARTER_MS, Slot, Tally};
-use crate::{Book, Error, Result, UsageKind, dates, sources};
+use crate::{Book, Error, Result, UsageKind, dates};
 
 /// Options that have been checked.
 pub(super) struct Query {
@@ -50,23 +51,12 @@ impl Query {
         if first >= end {
             return Err(Error::argument("the first day to count is after the last"));
         }
-        let source = options
-            .source
-            .as_deref()
-            .filter(|name| !name.eq_ignore_ascii_case("all"))
-            .map(|name| known_source(&book.connection, name));
+        let source = sessions::source_filter(&book.connection, options.source.as_deref())?;
         let mut by = Vec::new();
         options.by.iter().for_each(|&one| by.extend((!by.contains(&one)).then_some(one)));
         let project =
             options.project.as_ref().map(|project| environment.resolve(project)).transpose()?;
-        Ok(Self {
-            by,
-            zone,
-            quarters: first..end,
-            source: source.transpose()?,
-            project,
-            itemised: options.itemised,
-        })
+        Ok(Self { by, zone, quarters: first..end, source, project, itemised: options.itemised })
     }
 
     /// The times to count, in milliseconds.
@@ -185,14 +175,5 @@ fn text_of<'a>(by: By, stored: &'a Stored, owner: &'a Owner) -> Option<&'a str> 
         By::Source => &owner.source,
         By::Project => &owner.project,
         By::Session => &owner.name,
-    })
-}
-
-/// A source of ours, or one that a host has recorded under. A misspelt one must not read as "cost nothing".
-fn known_source(connection: &Connection, name: &str) -> Result<String> {
-    sources::named(name).map(|source| source.name().to_owned()).or_else(|unknown| {
-        let recorded =
-            connection.prepare_cached("SELECT 1 FROM session WHERE source = ?")?.exists([name])?;
-        if recorded { Ok(name.to_owned()) } else { Err(unknown) }
     })
 }

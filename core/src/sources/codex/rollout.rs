@@ -83,7 +83,7 @@ impl Rollout {
                 ..Session::default()
             };
             self.family = Key::of(self.session.forked_from.as_ref().unwrap_or(&self.session.id));
-            self.own_from = meta.get("subagent_history_start_ordinal").count();
+            self.own_from = meta.get("subagent_history_start_ordinal").natural();
             let opening = match (meta.get("history_base").exists(), &self.session.forked_from) {
                 (true, _) => Opening::Reference,
                 (false, Some(_)) => Opening::Fork,
@@ -184,7 +184,7 @@ impl LineFormat for Rollout {
             return;
         }
 
-        let inherited = ordinal.exists() && ordinal.count() < self.own_from;
+        let inherited = ordinal.exists() && ordinal.natural() < self.own_from;
         let line =
             Line { payload, time: time.or(self.session.began), family: self.family, inherited };
         // Migration marks all of a subagent's file as inherited, its own work too. There, only keys tell the copies.

@@ -56,7 +56,7 @@ impl Requests {
         }
         let [model, output, chunk] = event.data.pick(["model", "outputTokens", "chunkIndex"]);
         let key =
-            key_of(event.data).or(self.last.filter(|_| chunk.count() > 0)).unwrap_or(event.key);
+            key_of(event.data).or(self.last.filter(|_| chunk.natural() > 0)).unwrap_or(event.key);
         let is_new = self.last.replace(key) != Some(key);
         let (model, output) = (model.text(), output.count());
         match event.time.filter(|_| is_new).and_then(|time| self.take_row(time, output)) {

@@ -69,7 +69,7 @@ impl Totals {
         for (model, metrics) in event.data.get("modelMetrics").fields() {
             shown.models.insert(model.text().into(), tokens_of(metrics.get("usage")));
             shown.requests =
-                shown.requests.saturating_add(metrics.get("requests").get("count").count());
+                shown.requests.saturating_add(metrics.get("requests").get("count").natural());
         }
         // A run that made no request may show nothing, whichever way it counts.
         if !shown.models.is_empty() {

@@ -117,12 +117,11 @@ impl<R: Read> Window<R> {
         &self.bytes[self.at..]
     }
 
-    /// Drops what has been read, at least doubles the rest, and answers whether the input had more.
+    /// Drops what has been read, doubles the rest as far as the limit, and answers whether the input had more.
     fn extend(&mut self) -> io::Result<bool> {
         self.bytes.drain(..self.at);
         self.dropped += std::mem::take(&mut self.at) as u64;
-        let more =
-            self.bytes.len().min(MAX_CONVERSATION.saturating_sub(self.bytes.len())).max(CHUNK);
+        let more = self.bytes.len().max(CHUNK).min(MAX_CONVERSATION - self.bytes.len());
         self.bytes.reserve_exact(more);
         Ok(self.input.by_ref().take(more as u64).read_to_end(&mut self.bytes)? > 0)
     }

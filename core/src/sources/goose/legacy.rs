@@ -47,7 +47,7 @@ impl LineFormat for Legacy {
             session
         });
         if role.exists() {
-            let time = epoch_time(created.count());
+            let time = epoch_time(created.natural());
             if let Some(counts) = self.counts.take() {
                 out.usage(total(session, time, "", counts));
             }

@@ -223,6 +223,37 @@ fn a_rebuild_leaves_no_stale_hit_and_a_new_index_finds_the_same() {
 }
 
 #[test]
+fn rebuilding_several_conversations_leaves_the_words_of_a_new_index() {
+    let mut scratch = Scratch::new();
+    for (session, first) in [("s1", 10), ("s2", 20), ("s3", 30)] {
+        let long = format!("Größe {session} {}", "数据库 word ".repeat(first as usize));
+        scratch.claude(
+            session,
+            &[user(first, long), reply(first + 1, "done"), call(first + 2, "ls é")],
+        );
+    }
+    scratch.absorb();
+    for session in [Some("s3"), None, Some("s1")] {
+        let session = session.map(str::to_owned);
+        scratch
+            .book
+            .absorb(&AbsorbOptions { rebuild: true, session, ..AbsorbOptions::new("all") })
+            .unwrap();
+    }
+    let places = |book: &tallybook::Book| {
+        ["message_index", "call_index"].map(|index| {
+            let view = format!("CREATE VIRTUAL TABLE IF NOT EXISTS temp.{index}_words USING fts5vocab(main, {index}, instance)");
+            book.connection().execute_batch(&view).unwrap();
+            let all = format!("SELECT group_concat(term || ' ' || doc || ' ' || offset) FROM {index}_words");
+            book.connection().query_row(&all, [], |row| row.get::<_, String>(0)).unwrap()
+        })
+    };
+    let rebuilt = places(&scratch.book);
+    scratch.book.reindex().unwrap();
+    assert_eq!(rebuilt, places(&scratch.book));
+}
+
+#[test]
 fn a_rare_word_counts_for_more_than_a_common_one() {
     let mut texts = vec!["rare rare common", "rare common common"];
     texts.extend(["common"; 20]);

@@ -181,3 +181,13 @@ fn a_hash_is_adopted_once_ever() {
     book.revoke_token(&other, &of(json!({"id": one.id})), None).unwrap();
     assert_eq!((book.adopt_tokens(&hashes).unwrap(), holder(book, &remote.token)), (0, None));
 }
+
+#[test]
+fn forgetting_a_conversation_revokes_its_agents_token_alone() {
+    let mut scratch = Scratch::new();
+    let ids = [(); 2].map(|()| start(&mut scratch, json!({})));
+    let book = &mut scratch.book;
+    let tokens = ids.each_ref().map(|id| agent(book, id).0);
+    book.forget(&of(json!({"conversation": ids[0]}))).unwrap();
+    assert_eq!(tokens.map(|token| holder(book, &token).is_some()), [false, true]);
+}

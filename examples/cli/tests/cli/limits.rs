@@ -1,9 +1,10 @@
-//! Both sides of each limit on a log, under a cap on memory and time. The large ones run with `--ignored`.
+//! Both sides of each limit on a log or an export, under a cap on memory and time. The large ones run with `--ignored`.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{BOOK, Ended, LOGS, Machine, Resource, reply, turn, turn_with_output};
 
@@ -105,6 +106,68 @@ fn document_size() {
         let mut document = br#"{"id":"T-1","messages":[]}"#.chain(io::repeat(b' ')).take(bytes);
         io::copy(&mut document, &mut File::create(path).unwrap()).unwrap();
         capped(&machine, memory_mib, "absorb amp").expect(status, words);
+    }
+}
+
+/// A ChatGPT conversation of one message, followed by blanks up to `bytes`.
+fn chat(name: &str, part: Value, bytes: u64) -> impl Read + use<> {
+    let content = json!({"content_type": "text", "parts": [part]});
+    let node = json!({"id": name, "message": {"author": {"role": "user"}, "content": content}});
+    let whole =
+        json!({"conversation_id": name, "current_node": name, "mapping": {name: node}}).to_string();
+    let blanks = io::repeat(b' ').take(bytes.saturating_sub(whole.len() as u64));
+    io::Cursor::new(whole.strip_suffix('}').unwrap().to_owned()).chain(blanks).chain(&b"}"[..])
+}
+
+fn import_export(machine: &Machine, memory_mib: u64, path: &Path) -> Ended {
+    capped(machine, memory_mib, &format!("absorb chatgpt {} --project chats", path.display()))
+}
+
+#[test]
+#[ignore = "large"]
+fn conversation_of_an_export() {
+    for (bytes, kept, words) in
+        [(256 * MIB, 2, &[][..]), (256 * MIB + 1, 1, &["conversations.json", "limit"])]
+    {
+        let machine = Machine::new();
+        let path = machine.write("export/conversations.json", "");
+        let (large, next) = (chat("large", "hello".into(), bytes), chat("next", "again".into(), 0));
+        let mut export = b"[".chain(large).chain(&b","[..]).chain(next).chain(&b"]"[..]);
+        io::copy(&mut export, &mut File::create(&path).unwrap()).unwrap();
+        let report = import_export(&machine, 512, &path).expect(0, words).json();
+        assert_eq!(report["added"]["conversations"], kept);
+    }
+}
+
+#[test]
+#[ignore = "large"]
+fn asset_of_an_export() {
+    for (bytes, memory_mib, kept, words) in
+        [(128 * MIB, 400, 1, &[][..]), (128 * MIB + 1, 128, 0, &["file_1", "limit"])]
+    {
+        let machine = Machine::new();
+        let pointer =
+            json!({"content_type": "image_asset_pointer", "asset_pointer": "sediment://file_1"});
+        let path = machine
+            .write("export/conversations.json", io::read_to_string(chat("c", pointer, 0)).unwrap());
+        File::create(path.with_file_name("file_1.dat")).unwrap().set_len(bytes).unwrap();
+        let report = import_export(&machine, memory_mib, &path).expect(0, words).json();
+        assert_eq!(report["added"]["payloads"], kept);
+    }
+}
+
+#[test]
+#[ignore = "large"]
+fn unpacked_size_of_a_zip() {
+    // Blanks pack to a thousandth, so the limit of 500 times and 16 MiB more is reached at about 32 MiB.
+    for (mib, status, words) in [(28, 0, &[][..]), (36, 1, &["export.zip", "500 times"])] {
+        let machine = Machine::new();
+        let path = machine.write("export.zip", "");
+        let mut zip = zip::ZipWriter::new(File::create(&path).unwrap());
+        zip.start_file("conversations.json", zip::write::SimpleFileOptions::default()).unwrap();
+        io::copy(&mut chat("c", "hello".into(), mib * MIB), &mut zip).unwrap();
+        zip.finish().unwrap();
+        import_export(&machine, 128, &path).expect(status, words);
     }
 }
 

@@ -21,7 +21,7 @@ pub(super) fn resolved(text: String, metadata: Json<'_>) -> String {
     let by_marker: HashMap<_, _> =
         references.items().map(|one| (one.get("matched_text").text(), one)).collect();
     let by_place: HashMap<_, _> =
-        citations.items().map(|one| (one.get("start_ix").count(), one.get("metadata"))).collect();
+        citations.items().map(|one| (one.get("start_ix").natural(), one.get("metadata"))).collect();
 
     let mut clean = String::with_capacity(text.len());
     let mut skip_to = 0;
