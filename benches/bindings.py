@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
-"""Time each feature through Rust, C and Python on one store, and print the table.
+"""Time each feature through Rust, C, Python and the CLI on one store, and print the table.
 
     benches/make_store.py /tmp/big --mb 1000
     .venv/bin/python benches/bindings.py /tmp/big/home
 
-It builds all three in release mode, and needs Linux and polars. Times are the best of --runs,
-taken inside the process. Python's include making its typed results.
+It builds all four in release mode, and needs Linux and polars. Times are the best of --runs, taken
+inside the process but for the CLI's. Python's include making its typed results.
 """
 
 import argparse
@@ -16,39 +16,61 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
-Step = tuple[str, str, dict[str, Any]]
 
 
-def scenarios(work: Path) -> list[list[Step]]:
-    """Each starts from an empty book."""
-    ledger = str(work / "books/other.db")
-    cheaper = {"json": '{"models": [{"match": "*opus*", "input": 1, "output": 5}]}'}
+class Step(NamedTuple):
+    label: str
+    operation: str
+    options: dict[str, Any]
+    command: str | None = None
+
+
+def ledger_steps(work: Path) -> list[Step]:
+    ledger, prices = f"{work}/books/other.db", work / "cheaper.json"
+    prices.write_text('{"models": [{"match": "*opus*", "input": 1, "output": 5}]}')
+    groupings = ["week", "month", "block", "model", "source", "project", "branch", "session"]
+    cheaper = {"prices": {"json": prices.read_text()}}
     return [
-        [
-            ("first cost", "cost", {}),
-            ("repeat cost", "cost", {}),
-            ("cost by session", "cost", {"by": ["session"]}),
-            ("what-if", "what_if", {"prices": cheaper}),
-            ("reprice", "reprice", {}),
-            ("verify", "verify", {}),
-            ("SQL", "sql", {"query": "SELECT model, decimal_sum(cost_usd) FROM usage GROUP BY 1"}),
-            ("export the ledger", "export_ledger", {"path": ledger}),
-            ("export Parquet", "export_parquet", {"path": f"{work}/books", "machine": "desk"}),
-            ("merge", "merge", {"paths": [ledger]}),
-            ("forget a machine", "forget_machine", {"machine": "other"}),
-        ],
-        [
-            ("first absorb", "absorb", {"source": "all"}),
-            ("repeat absorb", "absorb", {"source": "all"}),
-            ("survey", "survey", {}),
-            ("search", "search", {"query": "test"}),
-            ("list", "list", {}),
-        ],
+        Step("first cost", "cost", {}, "cost"),
+        Step("repeat cost", "cost", {}, "cost"),
+        *(Step(f"cost by {by}", "cost", {"by": [by]}, f"cost --by {by}") for by in groupings),
+        Step("what-if", "what_if", cheaper, f"cost --what-if {prices}"),
+        Step("reprice", "reprice", {}, "cost reprice"),
+        Step("verify", "verify", {}, "cost verify"),
+        Step("SQL", "sql", {"query": "SELECT model, decimal_sum(cost_usd) FROM usage GROUP BY 1"}),
+        Step("export the ledger", "export_ledger", {"path": ledger}, f"cost export {ledger}"),
+        Step("export Parquet", "export_parquet", {"path": f"{work}/books", "machine": "desk"}),
+        Step("merge", "merge", {"paths": [ledger]}, f"merge {ledger}"),
+        Step("forget a machine", "forget_machine", {"machine": "other"}, "forget --machine other"),
+    ]
+
+
+def history_steps(work: Path, home: Path) -> list[Step]:
+    logs = home.glob(".claude/projects/*/*.jsonl")
+    longest = max(logs, key=lambda log: log.stat().st_size).stem
+    every, one, copy = {"source": "all"}, {"conversation": longest}, f"{work}/books/copy.db"
+    scan = {"query": "test", "tool_output": True}
+    return [
+        Step("dry run", "absorb", every | {"dry_run": True}, "absorb all --dry-run"),
+        Step("first absorb", "absorb", every, "absorb all"),
+        Step("repeat absorb", "absorb", every, "absorb all"),
+        Step("survey", "survey", {}, "survey"),
+        Step("search", "search", {"query": "test"}, "search test"),
+        Step("search tool output", "search", scan, "search test --tool-output"),
+        Step("list", "list", {}, "list"),
+        Step("read a page", "read", one | {"limit": 50}, f"show {longest} --limit 50"),
+        Step("export Markdown", "export", one, f"export {longest}"),
+        Step("export HTML", "export", one | {"format": "html"}, f"export {longest} --format html"),
+        Step("back up", "backup", {"path": copy}, f"backup {copy}"),
+        Step("reindex", "reindex", {}, "reindex"),
+        Step("rebuild", "absorb", every | {"rebuild": True}, "absorb all --rebuild"),
+        Step("forget", "forget", one, f"forget {longest}"),
     ]
 
 
@@ -67,13 +89,20 @@ def call_from_python(path: str, home: str, *words: str) -> None:
 
 
 def build(work: Path) -> dict[str, list[str]]:
-    """One build serves all three, so that they time the same core."""
+    """One build serves Rust, C and Python, so that they time the same core."""
     library, package = TARGET / "release", work / "site/tallybook"
     crates = ["-p", "tallybook-ffi", "-p", "tallybook-python", "--lib", "--example", "call"]
     variables = os.environ | {"PYO3_BUILD_EXTENSION_MODULE": "1", "PYO3_PYTHON": sys.executable}
     subprocess.run(["cargo", "build", "--release", *crates], cwd=ROOT, env=variables, check=True)
-    linking = [f"-L{library}", f"-Wl,-rpath,{library}", "-ltallybook", "-o", f"{work}/call"]
-    subprocess.run(["cc", "-Iffi/include", "ffi/examples/call.c", *linking], cwd=ROOT, check=True)
+    subprocess.run(["cargo", "build", "--release", "-p", "tallybook-cli"], cwd=ROOT, check=True)
+    for source in (Path("ffi/examples/call.c"), Path("benches/guards.c")):
+        linking = [
+            f"-L{library}",
+            f"-Wl,-rpath,{library}",
+            "-ltallybook",
+            f"-o{work / source.stem}",
+        ]
+        subprocess.run(["cc", "-O2", "-Iffi/include", str(source), *linking], cwd=ROOT, check=True)
     shutil.copytree(ROOT / "python/tallybook", package)
     shutil.copy(library / "lib_native.so", package / "_native.abi3.so")
     sys.path.insert(0, str(work / "site"))
@@ -81,25 +110,61 @@ def build(work: Path) -> dict[str, list[str]]:
     return {"Rust": [f"{library}/examples/call"], "C": [f"{work}/call"], "Python": python}
 
 
+def time_calls(program: list[str], steps: list[Step], work: Path, home: Path) -> list[float]:
+    words = [word for step in steps for word in (step.operation, json.dumps(step.options))]
+    printed = run([*program, f"{work}/books/book.db", str(home), *words], work)
+    return [float(line.split()[0]) for line in printed]
+
+
+def time_command(step: Step, work: Path, home: Path) -> float:
+    if step.command is None:
+        return 0
+    places = ["--db", f"{work}/books/book.db", "--home", str(home)]
+    start = time.perf_counter()
+    run([f"{TARGET}/release/tallybook", *places, *step.command.split()], work)
+    return time.perf_counter() - start
+
+
 def compare(programs: dict[str, list[str]], work: Path, home: Path, runs: int) -> None:
-    print("| Work | Rust | C | Python |\n|---|---|---|---|")
-    for steps in scenarios(work):
-        words = [word for _, name, options in steps for word in (name, json.dumps(options))]
-        seconds: dict[str, list[list[float]]] = {language: [] for language in programs}
+    print("| Work, in ms | Rust | C | Python | CLI |\n|---|---|---|---|---|")
+    for steps in (ledger_steps(work), history_steps(work, home)):
+        seconds: dict[str, list[list[float]]] = {name: [] for name in [*programs, "CLI"]}
         for _ in range(runs):
-            for language, program in programs.items():
-                printed = run([*program, f"{work}/books/book.db", str(home), *words], work)
-                seconds[language].append([float(line.split()[0]) for line in printed])
+            for name, times in seconds.items():
+                if name == "CLI":
+                    times.append([time_command(step, work, home) for step in steps])
+                else:
+                    times.append(time_calls(programs[name], steps, work, home))
                 shutil.rmtree(work / "books")
-        for at, (label, _, _) in enumerate(steps):
+        for at, step in enumerate(steps):
             best = [min(one[at] for one in times) for times in seconds.values()]
-            cells = [f"{one * 1e3:,.1f} ms ({one / best[0] - 1:+.0%})" for one in best[1:]]
-            print(f"| {label} | {best[0] * 1e3:,.1f} ms | {' | '.join(cells)} |", flush=True)
+            cells = [f"{one * 1e3:,.1f}" if one else "" for one in best]
+            print(f"| {step.label} | {' | '.join(cells)} |", flush=True)
+
+
+def guards(work: Path) -> None:
+    """The same calls as guards.c. guards.rs has Rust's times."""
+    from tallybook import guard
+
+    queue = guard.WriteQueue()
+    calls = {
+        "a turn": lambda: queue.run("/home/ana/work/staging/shop/src/main.rs", tuple),
+        "a path": lambda: guard.inside_workspace(
+            "/home/ana/work/staging/../live/shop/", "/home/ana/work"
+        ),
+        "a pipeline": lambda: guard.command_refusal(
+            "cd app && grep -rn 'TODO' src 2>/dev/null | head -20"
+        ),
+    }
+    print("| Guard, in ns | C | Python |\n|---|---|---|")
+    for (label, call), in_c in zip(calls.items(), run([f"{work}/guards"], work), strict=True):
+        rounds, seconds = timeit.Timer(call).autorange()
+        print(f"| {label} | {in_c} | {seconds / rounds * 1e9:.0f} |")
 
 
 def run(command: list[str], work: Path) -> list[str]:
     environment = {"HOME": str(work), "PYTHONPATH": str(work / "site")}
-    return subprocess.check_output(command, env=environment, text=True).splitlines()
+    return subprocess.check_output(command, env=environment, text=True).split("\n")[:-1]
 
 
 def python_alone(work: Path, runs: int) -> None:
@@ -138,6 +203,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         compare(build(work), work, arguments.home.resolve(), arguments.runs)
+        print()
+        guards(work)
         print()
         python_alone(work, arguments.runs)
 

@@ -44,8 +44,8 @@ class Bench:
     seconds: dict[str, list[float]] = field(default_factory=dict)
     peak_mb: dict[str, float] = field(default_factory=dict)
 
-    def run(self, *command: str | Path) -> tuple[str, float, float]:
-        """Runs a command with the store as its home and no network: its output, seconds and MB."""
+    def run(self, *command: str | Path) -> tuple[str, float]:
+        """Runs a command with the store as its home and no network: its output and seconds."""
         environment = {
             "HOME": str(self.store / "home"),
             "TZ": "UTC",
@@ -53,19 +53,19 @@ class Bench:
             "AGENTSVIEW_DATA_DIR": str(self.scratch / "agentsview"),
             **AGENTSVIEW,
         }
-        memory = self.scratch / "memory"
-        wrapped = ["/usr/bin/time", "-f", "%M", "-o", memory, *command]
         start = time.perf_counter()
-        done = subprocess.run(wrapped, env=environment, capture_output=True, text=True)
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
         seconds = time.perf_counter() - start
         if done.returncode:
             sys.exit(f"{command} failed: {done.stderr[-500:]}")
-        return done.stdout, seconds, int(memory.read_text()) / 1000
+        return done.stdout, seconds
 
-    def time(self, name: str, *command: str | Path) -> None:
-        _, seconds, peak = self.run(*command)
-        self.seconds.setdefault(name, []).append(seconds)
-        self.peak_mb[name] = max(peak, self.peak_mb.get(name, 0))
+    def time(self, name: str, *command: str | Path, brief: bool = False) -> None:
+        """Starting GNU time would show in a brief command, so that gets a run of its own."""
+        memory = self.scratch / "memory"
+        _, seconds = self.run("/usr/bin/time", "-f", "%M", "-o", memory, *command)
+        self.seconds.setdefault(name, []).append(self.run(*command)[1] if brief else seconds)
+        self.peak_mb[name] = max(int(memory.read_text()) / 1000, self.peak_mb.get(name, 0))
 
     def start_afresh(self, folder: str) -> None:
         """Removes a tool's data, and has the store in the page cache and nothing left to write."""
@@ -115,14 +115,14 @@ def measure(bench: Bench, tools: dict[str, Path], runs: int, agentsview: bool) -
         bench.time("ccusage", tools["ccusage"], "daily", "--offline", "--json")
         bench.time("aiburn", tools["aiburn"], "--json")
         bench.time("first cost", tallybook, "cost", "--json")
-        bench.time("repeat cost", tallybook, "cost", "--json")
+        bench.time("repeat cost", tallybook, "cost", "--json", brief=True)
         if agentsview:
-            bench.time("agentsview later report", *report)
-            bench.time("agentsview repeat import", tools["agentsview"], "sync")
+            bench.time("agentsview later report", *report, brief=True)
+            bench.time("agentsview repeat import", tools["agentsview"], "sync", brief=True)
         bench.start_afresh("book")
         bench.time("first absorb all", tallybook, "absorb", "all", "--json")
-        bench.time("repeat absorb all", tallybook, "absorb", "all", "--json")
-        bench.time("survey", tallybook, "survey", "--json")
+        bench.time("repeat absorb all", tallybook, "absorb", "all", "--json", brief=True)
+        bench.time("survey", tallybook, "survey", "--json", brief=True)
 
 
 def show(bench: Bench) -> None:
