@@ -16,7 +16,7 @@ pub(crate) fn timestamp(ms: i64) -> Timestamp {
 
 /// The IANA zone called `name`, or the environment's own.
 pub(crate) fn zone(name: Option<&str>, environment: &Environment) -> Result<TimeZone> {
-    let Some(name) = name else { return Ok(environment.time_zone.clone()) };
+    let Some(name) = name else { return Ok(environment.time_zone()) };
     TimeZone::get(name).map_err(|_| {
         Error::argument(format!(
             "unknown time zone {name:?}: use an IANA name such as Europe/Madrid"

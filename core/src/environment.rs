@@ -19,8 +19,8 @@ pub struct Environment {
     pub variables: BTreeMap<String, OsString>,
     /// The operating system's name for the user.
     pub user: String,
-    /// The zone of reports and dates that name none.
-    pub time_zone: TimeZone,
+    /// A fixed zone for reports and dates that name none, or `None` for the system's.
+    pub fixed_zone: Option<TimeZone>,
     /// A fixed present, or `None` for the system clock.
     pub fixed_now: Option<Timestamp>,
 }
@@ -43,13 +43,19 @@ impl Environment {
             .or_else(|| home.file_name()?.to_str())
             .unwrap_or("user")
             .to_owned();
-        Ok(Self { home, variables, user, time_zone: TimeZone::system(), fixed_now: None })
+        Ok(Self { home, variables, user, fixed_zone: None, fixed_now: None })
     }
 
     /// An environment that owes nothing to this process: no variables, and UTC.
     pub fn isolated(home: impl Into<PathBuf>) -> Self {
         let (variables, user) = (BTreeMap::new(), "user".to_owned());
-        Self { home: home.into(), variables, user, time_zone: TimeZone::UTC, fixed_now: None }
+        Self {
+            home: home.into(),
+            variables,
+            user,
+            fixed_zone: Some(TimeZone::UTC),
+            fixed_now: None,
+        }
     }
 
     /// Looks for stores under `home` alone, whatever the harnesses' variables say.
@@ -74,6 +80,11 @@ impl Environment {
         self.fixed_now.unwrap_or_else(Timestamp::now)
     }
 
+    /// The zone of reports and dates that name none. Finding the system's takes a millisecond, so it waits until asked.
+    pub fn time_zone(&self) -> TimeZone {
+        self.fixed_zone.clone().unwrap_or_else(TimeZone::system)
+    }
+
     /// The present moment as books store it.
     pub(crate) fn now_ms(&self) -> i64 {
         self.now().as_millisecond()
@@ -81,7 +92,7 @@ impl Environment {
 
     /// The present moment on the machine's own clock.
     pub(crate) fn local_now(&self) -> ZonedDateTime {
-        self.now().to_zoned_datetime(self.time_zone.clone())
+        self.now().to_zoned_datetime(self.time_zone())
     }
 
     /// The path that a variable holds. An empty one counts as unset.

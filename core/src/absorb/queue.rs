@@ -32,18 +32,17 @@ impl<T: Send> Tasks<'_, T> {
             1 if (self.is_short)(0) => 0,
             count => count.min(threads - 1),
         };
-        std::thread::scope(|scope| {
-            let reader = Reader(&queue);
-            for _ in 0..helpers {
-                scope.spawn(|| {
-                    while let Some(lane) = queue.claim(|_| true) {
-                        run(lane.number, &mut |item, bytes| {
-                            lane.push(item, bytes);
-                            lane.wait_for_room()
-                        });
-                    }
+        let help = || {
+            while let Some(lane) = queue.claim(|_| true) {
+                run(lane.number, &mut |item, bytes| {
+                    lane.push(item, bytes);
+                    lane.wait_for_room()
                 });
             }
+        };
+        std::thread::scope(|scope| {
+            let reader = Reader(&queue);
+            crate::parallel::start(scope, helpers, &help);
             loop {
                 if let Some(item) = reader.pop(false) {
                     each(item)?;

@@ -82,8 +82,8 @@ impl<'a> Request<'a> {
             )));
         }
 
-        let now = environment.local_now();
-        let since = options.since.as_ref().map(|since| dates::moment(since, &now)).transpose()?;
+        let now = || environment.local_now();
+        let since = options.since.as_ref().map(|since| dates::moment(since, &now())).transpose()?;
         let project =
             options.project.as_ref().map(|project| environment.resolve(project)).transpose()?;
         let filed_under = project

@@ -46,10 +46,10 @@ type Parameter<'a> = (&'static str, &'a dyn ToSql);
 impl Unchecked<'_> {
     pub fn check(self, book: &Book) -> Result<Filter> {
         let (connection, environment) = (&book.connection, &book.environment);
-        let now = environment.local_now();
+        let now = || environment.local_now();
         let ms = |moment: ZonedDateTime| moment.timestamp().as_millisecond();
-        let since = self.since.map(|text| dates::moment(text, &now).map(ms)).transpose()?;
-        let until = self.until.map(|text| end_of(text, &now).map(ms)).transpose()?;
+        let since = self.since.map(|text| dates::moment(text, &now()).map(ms)).transpose()?;
+        let until = self.until.map(|text| end_of(text, &now()).map(ms)).transpose()?;
         if since.zip(until).is_some_and(|(since, until)| since >= until) {
             return Err(Error::argument("`since` is after `until`"));
         }

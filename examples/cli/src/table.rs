@@ -43,7 +43,7 @@ pub fn dollars(amount: impl Into<Option<Amount>>) -> String {
 
 /// A time on the machine's own clock.
 pub fn clock(book: &Book, time: jiff::Timestamp) -> String {
-    book.environment().time_zone.to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string()
+    book.environment().time_zone().to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
 /// A title, cut to fit a column.
