@@ -92,3 +92,17 @@ def test_an_export_replaces_its_own_files_only(book, laptop, tmp_path):
     for label in ("../up", "", "local"):
         with pytest.raises(tallybook.InvalidArgumentError):
             book.export_parquet(folder, label)
+
+
+def test_a_month_longer_than_a_row_group_is_written_whole(tmp_path):
+    months = [6] * (2**15 + 1) + [7]
+    rows = [
+        f"{n},claude,s,2026-0{month}-01T10:00:00Z,gpt-5,{n},1" for n, month in enumerate(months)
+    ]
+    header = "request_id,source,session_id,time,model,input,output"
+    (tmp_path / "rows.csv").write_text("\n".join([header, *rows]))
+    with tallybook.open(tmp_path / "book.db", home=tmp_path) as book:
+        book.import_rows(tmp_path / "rows.csv")
+        files = book.export_parquet(tmp_path / "ledger", "desk").files
+    inputs = [duckdb.read_parquet(str(file)).pl()["input"].sort().to_list() for file in files]
+    assert inputs == [list(range(2**15 + 1)), [2**15 + 1]]

@@ -1,29 +1,19 @@
 //! The ledger as Parquet, for totals over more machines than one book should hold.
 
-use std::fs;
-use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+mod draft;
 
-use parquet::basic::{Compression, ZstdLevel};
-use parquet::column::writer::ColumnWriter;
-use parquet::data_type::{ByteArray, FixedLenByteArray};
-use parquet::errors::ParquetError;
-use parquet::file::properties::WriterProperties;
-use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::parser::parse_message_type;
-use rusqlite::Connection;
-use rusqlite::types::{FromSql, Value, ValueRef};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
 use crate::absorb::{Event, Observer, Refresh};
-use crate::book::private;
 use crate::key::Key;
 use crate::ledger::labels::THIS_MACHINE;
 use crate::sources::record::Meter;
-use crate::{Amount, Book, Error, ErrorKind, Result, guard};
-
-const GROUP_ROWS: usize = 1 << 15;
+use crate::{Book, Error, ErrorKind, Result, guard};
+use draft::Draft;
 
 const SCHEMA: &str = "message usage {
     optional binary key (STRING);
@@ -121,32 +111,24 @@ impl Book {
         let mut export = ParquetExport { refresh, ..ParquetExport::default() };
         let snapshot = self.snapshot()?;
         let mut statement = snapshot.prepare(ROWS)?;
-        let width = statement.column_count() - 1;
-        let read = |row: &rusqlite::Row<'_>| {
-            let cells =
-                (0..width).map(|at| row.get(at)).collect::<rusqlite::Result<Vec<Value>>>()?;
-            Ok((row.get::<_, String>(width)?, cells))
-        };
-        let mut rows =
-            statement.query_map((THIS_MACHINE, machine, accounted_for(&snapshot)?), read)?;
-        let mut next = rows.next().transpose()?;
-        while let Some((month, _)) = next.clone() {
-            let path = folder.join(format!("month={month}")).join(&name);
-            write_file(&path, || {
-                if observer(&Event::Progress { done: 0, total: 0 }).is_break() {
+        let last_column = statement.column_count() - 1;
+        let mut rows = statement.query((THIS_MACHINE, machine, accounted_for(&snapshot)?))?;
+        let mut next = rows.next()?;
+        while let Some(first) = next {
+            let month: String = first.get(last_column)?;
+            let is_of_month = |row: &&Row<'_>| row.get_ref(last_column) == Ok((&*month).into());
+            let mut draft = Draft::new(folder.join(format!("month={month}")).join(&name), SCHEMA)?;
+            while let Some(row) = next.filter(is_of_month) {
+                if draft.is_between_groups()
+                    && observer(&Event::Progress { done: 0, total: 0 }).is_break()
+                {
                     return Err(Error::new(ErrorKind::Cancelled, "cancelled: run again to finish"));
                 }
-                let mut group = Vec::new();
-                while let Some((_, cells)) =
-                    next.take_if(|(of, _)| *of == month && group.len() < GROUP_ROWS)
-                {
-                    group.push(cells);
-                    next = rows.next().transpose()?;
-                }
-                export.rows += group.len() as u64;
-                Ok(group)
-            })?;
-            export.files.push(path);
+                draft.push(row)?;
+                export.rows += 1;
+                next = rows.next()?;
+            }
+            export.files.push(draft.finish()?);
         }
         remove_stale(&folder, &name, &export.files)?;
         Ok(export)
@@ -177,70 +159,6 @@ fn accounted_for(connection: &Connection) -> Result<String> {
         }
     }
     Ok(serde_json::Value::from(settled).to_string())
-}
-
-/// Replaces a file with the groups of rows that `next` gives, up to its first empty one.
-fn write_file(path: &Path, mut next: impl FnMut() -> Result<Vec<Vec<Value>>>) -> Result<()> {
-    let failed =
-        |cause: ParquetError| Error::new(ErrorKind::Io, cause.to_string()).context(path.display());
-    let folder = path.parent().unwrap_or(path);
-    let draft = private::create_folder(folder)
-        .and_then(|()| tempfile::NamedTempFile::new_in(folder))
-        .map_err(|cause| Error::io(folder, cause))?;
-    let properties =
-        WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
-    let schema = Arc::new(parse_message_type(SCHEMA).map_err(failed)?);
-    let mut writer =
-        SerializedFileWriter::new(draft.as_file(), schema, Arc::new(properties.build()))
-            .map_err(failed)?;
-    while let rows @ [_, ..] = &next()?[..] {
-        write_group(&mut writer, rows).map_err(failed)?;
-    }
-    writer.close().map_err(failed)?;
-    draft.as_file().sync_all().map_err(|cause| Error::io(path, cause))?;
-    draft.persist(path).map(drop).map_err(|failure| Error::io(path, failure.error))
-}
-
-fn write_group(
-    file: &mut SerializedFileWriter<impl Write + Send>,
-    rows: &[Vec<Value>],
-) -> Result<(), ParquetError> {
-    fn present<T: FromSql, U>(
-        rows: &[Vec<Value>],
-        at: usize,
-        convert: fn(T) -> U,
-    ) -> Result<Vec<U>, ParquetError> {
-        let cells =
-            rows.iter().map(|row| ValueRef::from(&row[at])).filter(|cell| *cell != ValueRef::Null);
-        let values = cells.map(|cell| T::column_result(cell).map(convert));
-        values.collect::<Result<_, _>>().map_err(|cause| ParquetError::General(cause.to_string()))
-    }
-    let mut group = file.next_row_group()?;
-    for at in 0.. {
-        let Some(mut column) = group.next_column()? else { break };
-        let defined = Vec::from_iter(rows.iter().map(|row| i16::from(row[at] != Value::Null)));
-        let defined = Some(&defined[..]);
-        let text = |text: String| ByteArray::from(text.into_bytes());
-        let decimal =
-            |amount: Amount| FixedLenByteArray::from(amount.attos().to_be_bytes().to_vec());
-        match column.untyped() {
-            ColumnWriter::BoolColumnWriter(to) => {
-                to.write_batch(&present(rows, at, |flag: bool| flag)?, defined, None)
-            }
-            ColumnWriter::Int64ColumnWriter(to) => {
-                to.write_batch(&present(rows, at, |number: i64| number)?, defined, None)
-            }
-            ColumnWriter::ByteArrayColumnWriter(to) => {
-                to.write_batch(&present(rows, at, text)?, defined, None)
-            }
-            ColumnWriter::FixedLenByteArrayColumnWriter(to) => {
-                to.write_batch(&present(rows, at, decimal)?, defined, None)
-            }
-            _ => unreachable!("the schema has no other type"),
-        }?;
-        column.close()?;
-    }
-    group.close().map(drop)
 }
 
 /// Removes this machine's files of months whose rows have all moved or been forgotten.
