@@ -70,7 +70,7 @@ pub(super) fn resume(
 
 /// Cursors that wait for a commit, since they go in faster in the order of their keys.
 #[derive(Default)]
-pub(super) struct Cursors(Vec<((Scope, u128), Cursor)>);
+pub(super) struct Cursors(Vec<((Scope, Key), Cursor)>);
 
 impl Cursors {
     /// An older place to resume stays where there is no new one. It is checked against the log before it is used.
@@ -84,7 +84,7 @@ impl Cursors {
         resume: Option<&str>,
     ) -> Result<()> {
         let (key, parser) = (key(source, log), source.parser_version());
-        self.0.push(((scope, key.into()), Cursor { version: log.stamp.version, parser, session }));
+        self.0.push(((scope, key), Cursor { version: log.stamp.version, parser, session }));
         if let Some(place) = resume {
             connection
                 .prepare_cached(
@@ -102,7 +102,7 @@ impl Cursors {
         )?;
         self.0.sort_by_key(|(name, _)| *name);
         for ((scope, log), Cursor { version, parser, session }) in self.0.drain(..) {
-            save.execute(params![scope.0, Key::from(log), version, parser, session])?;
+            save.execute(params![scope.0, log, version, parser, session])?;
         }
         Ok(())
     }

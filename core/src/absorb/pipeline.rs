@@ -104,10 +104,12 @@ pub(super) fn read<'a>(
         deliveries.into_iter().try_for_each(|mut delivery| {
             let job = &jobs[delivery.job];
             let size = job.log.stamp.size;
-            let part =
-                if delivery.end.is_some() { size } else { delivery.batch.progress.min(size) };
-            let reached = done + part;
-            done += if delivery.end.is_some() { size } else { 0 };
+            let reached = if delivery.end.is_some() {
+                done += size;
+                done
+            } else {
+                done + delivery.batch.progress.min(size)
+            };
             delivery.bytes_left = total - reached;
             each(job, delivery)?;
             progress.advance(reached, total)
